@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "daemon/worker/roster.h"
 #include "kernels/plan/launch_space.h"
@@ -86,22 +87,17 @@ Tally rerun_without_poison(Tester& tester, std::vector<Cell> cells, const Budget
   return tally;
 }
 
-/// Of the kernel alone, without poison and comparison, at the largest launch that failed.
-double one_block_slowdown(Tester& tester, std::span<const Cell> cells) {
-  const auto size = [](const Cell& cell) {
-    const Launch& launch = cell.job.launch;
-    return std::tuple(cell.tally.failures > 0, uint64_t{launch.grid} * launch.block, launch.blocks_per_sm);
-  };
-  Job job = std::ranges::max_element(cells, {}, size)->job;
+/// Of the kernel alone, without poison and comparison.
+double one_block_slowdown(Device& device, Job job) {
   const auto seconds = [&] {
-    const std::unique_ptr<Batch> batch = tester.device().prepare(job);
+    const std::unique_ptr<Batch> batch = device.prepare(job);
     double least = batch->sample().launch_seconds;
     for (int i = 0; i < 4; ++i) least = std::min(least, batch->sample().launch_seconds);
     return least;
   };
-  const double at_full_occupancy = seconds();
+  const double as_launched = seconds();
   job.launch.blocks_per_sm = 1;
-  return seconds() / at_full_occupancy;
+  return seconds() / as_launched;
 }
 
 }  // namespace
@@ -139,6 +135,20 @@ std::optional<Cell> smallest_failing(std::span<const Cell> cells) {
   return least == cells.end() || least->tally.failures == 0 ? std::nullopt : std::optional(*least);
 }
 
+std::vector<Job> largest_failing(std::span<const Cell> cells) {
+  const auto size = [](const Job& job) { return std::pair(job.launch.grid, job.launch.blocks_per_sm); };
+  std::map<uint32_t, Job> by_block;
+  for (const auto& [job, tally] : cells) {
+    if (tally.failures == 0) continue;
+    Job& largest = by_block.try_emplace(job.launch.block, job).first->second;
+    if (size(job) > size(largest)) largest = job;
+  }
+  std::vector<Job> jobs;
+  jobs.reserve(by_block.size());
+  for (const auto& [block, job] : by_block) jobs.push_back(job);
+  return jobs;
+}
+
 Sweep run_sweep(Tester& tester, const Subject& subject, const Budget& per_launch,
                 std::span<const Injection> injections) {
   Sweep sweep{plan_cells(tester.device(), subject)};
@@ -151,7 +161,9 @@ Sweep run_sweep(Tester& tester, const Subject& subject, const Budget& per_launch
   if (!sweep.smallest_failing || !is_tiled(*subject.kernel) || tester.device().card().simulated) return sweep;
   sweep.without_poison = rerun_without_poison(tester, sweep.cells, per_launch);
   if (!sweep.needs.empty() && sweep.needs.front().code == kParallelism[0].code) {
-    sweep.one_block_slowdown = one_block_slowdown(tester, sweep.cells);
+    // One large block can keep an SM as busy as several small ones, so no single figure gives the cost.
+    for (const Job& job : largest_failing(sweep.cells))
+      sweep.one_block_costs.push_back({job.launch, one_block_slowdown(tester.device(), job)});
   }
   return sweep;
 }

@@ -17,12 +17,17 @@ struct Dependence {
   std::string text = {};
 };
 
+struct OneBlockCost {
+  Launch launch = {};   ///< one that failed
+  double slowdown = 0;  ///< the kernel's time at one block per SM over its time so launched
+};
+
 struct Sweep {
   std::vector<Cell> cells = {};
   std::vector<Dependence> needs = {};  ///< conditions without which no trial failed
   std::optional<Cell> smallest_failing = {};
-  std::optional<Tally> without_poison = {};       ///< failing launches, run again with shared memory left as it was
-  std::optional<double> one_block_slowdown = {};  ///< time at one block per SM over time at full occupancy
+  std::optional<Tally> without_poison = {};        ///< failing launches, run again with shared memory left as it was
+  std::vector<OneBlockCost> one_block_costs = {};  ///< by rising block size
 
   Tally total() const;
 };
@@ -34,6 +39,8 @@ Sweep run_sweep(Tester& tester, const Subject& subject, const Budget& per_launch
 /// From the counts alone.
 std::vector<Dependence> needs_of(std::span<const Cell> cells);
 std::optional<Cell> smallest_failing(std::span<const Cell> cells);
+/// For each block size that failed, in rising order, its failing launch with the largest grid and occupancy.
+std::vector<Job> largest_failing(std::span<const Cell> cells);
 
 Json sweep_json(const Sweep& sweep);
 /// These two take sweep_json(), with "subject", "card", "simulated" and "injected" added.

@@ -29,9 +29,10 @@ std::vector<std::string> findings_of(const Sweep& sweep) {
   if (findings.empty())
     findings.push_back(
         fmt::format("{} of {} trials failed, and no launch shape is safe", total.failures, total.trials));
-  if (sweep.one_block_slowdown) {
+  for (const auto& [launch, slowdown] : sweep.one_block_costs) {
     findings.push_back(
-        fmt::format("forcing one block per SM makes the kernel take {:.2f} times as long", *sweep.one_block_slowdown));
+        fmt::format("forcing one block per SM instead of {} makes {} x {} threads take {:.2f} times as long",
+                    launch.blocks_per_sm, launch.grid, launch.block, slowdown));
   }
   if (const auto& bare = sweep.without_poison) {
     findings.push_back(fmt::format("{} without poison in shared memory: {} of {} trials failed",
@@ -50,12 +51,18 @@ std::string title_of(const Json& sweep) {
 
 Json sweep_json(const Sweep& sweep) {
   Json out = sweep.total();
-  out["cells"] = out["needs"] = Json::array();
+  out["cells"] = out["needs"] = out["one_block_costs"] = Json::array();
   for (const Cell& cell : sweep.cells) out["cells"].push_back(cell_json(cell));
   for (const Dependence& need : sweep.needs) out["needs"].push_back(need.code);
   out["smallest_failing"] = sweep.smallest_failing ? cell_json(*sweep.smallest_failing) : Json();
   out["without_poison"] = sweep.without_poison;
-  out["one_block_slowdown"] = sweep.one_block_slowdown;
+  for (const auto& [launch, slowdown] : sweep.one_block_costs) {
+    out["one_block_costs"].push_back({{"grid", launch.grid},
+                                      {"block", launch.block},
+                                      {"blocks_per_sm", launch.blocks_per_sm},
+                                      {"slowdown", slowdown}});
+  }
+  out["one_block_slowdown"] = sweep.one_block_costs.empty() ? Json() : Json(sweep.one_block_costs.back().slowdown);
   out["findings"] = findings_of(sweep);
   return out;
 }

@@ -54,8 +54,10 @@ class CudaBatch final : public Batch {
     enqueue_inputs(trial);
     GPUSOAK_CUDA(cudaEventRecord(bench_.started.get(), stream()));
     enqueue_launches(trial);
-    Sample sample{std::vector<Word>(size_t{frame_.slots} * frame_.tile_words), std::vector<uint32_t>(frame_.slots),
-                  wait_for_finish()};
+    // The clock runs until the host queues the finish event, so that comes before the slow allocation of the words.
+    Sample sample{{}, {}, wait_for_finish()};
+    sample.words.resize(size_t{frame_.slots} * frame_.tile_words);
+    sample.stamps.resize(frame_.slots);
     download(sample.words, frame_.output);
     download(sample.stamps, frame_.stamps);
     return sample;

@@ -12,7 +12,7 @@ TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
 def sanitize(tool):
     command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", "--print-limit", "5"]
     # The library's kernels are NVIDIA's to check. initcheck has to see them, since they write what ours read, and
-    # racecheck (2025.3) crashes in cuBLASLt's tensor-core kernels when a filter leaves them out.
+    # racecheck (of CUDA 13.0 and 13.2) crashes in cuBLASLt's tensor-core kernels when a filter leaves them out.
     command += [] if tool in ("initcheck", "racecheck") else ["--kernel-name", "kns=gpusoak"]
     command += [BUILD / "tests/gpu_tests", "--gtest_filter=*SmallLaunches*", "--gtest_brief=1"]
     return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=900)

@@ -47,5 +47,15 @@ TEST(Sweep, FindsTheSmallestFailingLaunch) {
   EXPECT_EQ(smallest.block, 33);
 }
 
+TEST(Sweep, TimesTheLargestFailingLaunchOfEachBlockSize) {
+  const auto cells =
+      cells_failing_where([](const Launch& l) { return l.block == 256 || (l.block == 33 && l.grid <= 2); });
+  const std::vector<Job> jobs = largest_failing(cells);
+  ASSERT_EQ(jobs.size(), 2);
+  const auto shape = [](const Launch& l) { return std::tuple(l.grid, l.block, l.blocks_per_sm); };
+  EXPECT_EQ(shape(jobs[0].launch), std::tuple(2U, 33U, 1U));
+  EXPECT_EQ(shape(jobs[1].launch), std::tuple(1056U, 256U, 2U));
+}
+
 }  // namespace
 }  // namespace gpusoak

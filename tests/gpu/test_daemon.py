@@ -105,7 +105,7 @@ def test_sweep_finds_that_the_missing_barrier_needs_a_second_resident_block(node
     # A small block alone leaves its SM mostly waiting. A ratio near 1 would mean that something else was timed.
     smallest, *_, largest = result["one_block_costs"]
     assert smallest["block"] <= 128 and smallest["slowdown"] > 1.3
-    assert smallest["slowdown"] > largest["slowdown"] == result["one_block_slowdown"] > 0
+    assert smallest["slowdown"] > largest["slowdown"] == result["one_block_slowdown"] > 1
 
 
 def test_sweep_finds_that_shared_scratch_needs_a_second_warp(node):

@@ -1,4 +1,6 @@
 // Plants each kind of data fault in each check, and sees whether the whole path to a confirmed mismatch catches it.
+#include <algorithm>
+
 #include "daemon/commands/commands.h"
 #include "daemon/commands/output.h"
 #include "daemon/commands/workbench.h"
@@ -22,9 +24,15 @@ struct Score {
   uint64_t trials = 0;
 };
 
-Score plant_faults(Tester& tester, const Prepared& clean, FaultKind kind) {
+/// A vote counts only if the same SM dissents again, so there the fault has to stay on one: any that had tiles.
+uint32_t sm_to_plant_on(const Job& job, const Spread& spread) {
+  if (!votes(job)) return kNoSm;
+  return static_cast<uint32_t>(std::ranges::max_element(spread.sm_tiles) - std::begin(spread.sm_tiles));
+}
+
+Score plant_faults(Tester& tester, const Prepared& clean, const Fault& fault) {
   Job job = clean.job;
-  job.fault = Fault{.kind = kind};
+  job.fault = fault;
   Prepared prepared = tester.prepare_like(clean, job);
   Score score;
   for (; score.planted < kPlantings; ++score.planted) {
@@ -51,14 +59,16 @@ ExitCode selftest(const Config& config) {
     if (form != &kernel->forms.front()) continue;
     // Without a clean trial first, a check that always fails would catch everything.
     Prepared clean = bench.tester().prepare(full_waves(bench.tester().device(), *kernel, *form, 0, 1));
-    if (bench.tester().run(clean, kOneTrial).mismatch) {
+    const Finding unplanted = bench.tester().run(clean, kOneTrial);
+    if (unplanted.mismatch) {
       throw Refusal(ExitCode::gpu_failed, fmt::format("GPU {} got {} wrong with no fault planted; run a burn-in",
                                                       bench.gpu().index, kernel->name));
     }
     std::vector<std::string>& row = rows.emplace_back(1, std::string(kernel->name));
+    const uint32_t sm = sm_to_plant_on(clean.job, unplanted.outcome.spread);
     uint64_t trials = 0;
     for (const FaultKind kind : kDataFaults) {
-      const Score score = plant_faults(bench.tester(), clean, kind);
+      const Score score = plant_faults(bench.tester(), clean, {.kind = kind, .sm = sm});
       results.push_back({{"kernel", kernel->name},
                          {"fault", kFaultNames[static_cast<int>(kind)]},
                          {"planted", score.planted},

@@ -12,13 +12,13 @@ namespace {
 
 constexpr Budget kSecondVote{std::chrono::milliseconds(300), 100'000};
 
-bool votes(const Job& job) { return job.kernel->within_bounds != nullptr; }
-
 const std::vector<Word>& expected_words(const Prepared& prepared) {
   return votes(prepared.job) ? prepared.golden->elected : prepared.golden->words;
 }
 
 }  // namespace
+
+bool votes(const Job& job) { return job.kernel->within_bounds != nullptr; }
 
 double expected_seconds(const Job& job, const Budget& budget) {
   // FP64 on the smallest cards runs at about this many operations a second, and a trial is never cut short.

@@ -54,6 +54,9 @@ class Tester {
   Listener listener_;
 };
 
+/// Whether SMs vote on the bits, which the host only bounds.
+bool votes(const Job& job);
+
 /// The longest that a batch may honestly take, on the slowest card.
 double expected_seconds(const Job& job, const Budget& budget);
 

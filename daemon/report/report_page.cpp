@@ -40,10 +40,12 @@ std::string chart(const Json& gpu, size_t column, const char* title, const char*
 
   const double end = points.back().first;
   const auto y = [&](double value) { return kTop + kHeight * (1 - value / highest); };
+  // Power overshoots its limit a little, and the peak's figure beside the dashed line would be read as the limit.
+  const double top_mark = limit > 0 ? limit : highest;
   std::string svg = fmt::format("<div><h3>{0}</h3><svg width=496 height=140 role=img aria-label='{0}'>", title);
   for (const double share : {0.0, 0.5, 1.0}) {
     svg += fmt::format("<path d='M{} {:.1f}h{}' stroke='#e2e6ec'/><text x={} y={:.1f} text-anchor=end>{:.0f}</text>",
-                       kLeft, y(share * highest), kWidth, kLeft - 4, y(share * highest) + 4, share * highest);
+                       kLeft, y(share * top_mark), kWidth, kLeft - 4, y(share * top_mark) + 4, share * top_mark);
     svg += fmt::format("<text x={} y=134 text-anchor=end>{}</text>", kLeft + share * kWidth + 8,
                        duration_text(share * end));
   }

@@ -54,6 +54,14 @@ def test_the_live_page(node, faulty):
     check(browse(node, f"http://127.0.0.1:{daemon.port}/"), faulty)
 
 
+def test_the_figure_beside_the_dashed_line_is_the_limit(node):
+    scenario = node.scenario(gpu0={"readings": READINGS["readings"] | {"power_watts": 707}})
+    node.run(f"burn-in --simulate 1 --kernels rmsd {scenario} --duration 3s --html report.html", 0)
+    chart = re.search(r"aria-label='Power.*?</svg>", (node.folder / "report.html").read_text())[0]
+    dashed = re.search(r"<path d='([^']+)'[^>]* stroke-dasharray", chart)[1]
+    assert dict(re.findall(r"<path d='([^']+)'[^>]*><text[^>]*>(\d+)<", chart))[dashed] == "700"
+
+
 def test_junit_lets_no_inconclusive_run_through(node):
     node.run(f"burn-in --simulate 1 --junit report.xml {node.scenario(gpu0={'start_error': '<no & no>'})}", 2)
     errors = ElementTree.parse(node.folder / "report.xml").findall(".//error")

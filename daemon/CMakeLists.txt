@@ -7,8 +7,11 @@ pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
+include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+embed_page_files(${CMAKE_CURRENT_SOURCE_DIR}/report/page ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
+
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-add_library(gpusoak_daemon STATIC ${sources})
+add_library(gpusoak_daemon STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
 target_link_libraries(gpusoak_daemon
   PUBLIC gpusoak_metrics Boost::headers fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE CLI11::CLI11 spdlog::spdlog SQLite::SQLite3 PkgConfig::systemd PkgConfig::toml PkgConfig::xxhash)

@@ -5,7 +5,7 @@ rule_files:
 evaluation_interval: 1m
 
 tests:
-  - name: a failure fires at once, outlasts a missed scrape, and ends after a clear
+  - name: a failure without a reason fires at once, outlasts a missed scrape, and ends after a clear
     interval: 1m
     input_series:
       - {series: 'gpusoak_gpu_info{instance="a", UUID="G0", gpu="0", simulated="false", injected="false", model="H200", driver="580"}', values: 1x120}
@@ -29,6 +29,24 @@ tests:
               summary: GPU 0 of a has failed. Drain the node.
               runbook: docs/monitoring.md#gpusoakgpufailed
       - {eval_time: 30m, alertname: GpusoakGpuFailed, exp_alerts: []}
+
+  - name: a failure is one alert, with its reason, the serial number and the site's runbook
+    interval: 1m
+    input_series:
+      - {series: 'gpusoak:runbook:info{url="https://wiki.example.org/gpusoak"}', values: 1x5}
+      - {series: 'gpusoak_gpu_info{instance="a", UUID="G0", gpu="0", serial="S0", simulated="false", injected="false"}', values: 1x5}
+      - {series: 'gpusoak_gpu_failed{instance="a", UUID="G0"}', values: 1x5}
+      - {series: 'gpusoak_gpu_failed_reason{instance="a", UUID="G0", reason="mismatch"}', values: 0x5}
+      - {series: 'gpusoak_gpu_failed_reason{instance="a", UUID="G0", reason="link_mismatch"}', values: 1x5}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: GpusoakGpuFailed
+        exp_alerts:
+          - exp_labels:
+              {instance: a, gpu: "0", UUID: G0, serial: S0, simulated: "false", injected: "false", reason: link_mismatch, severity: critical}
+            exp_annotations:
+              summary: GPU 0 of a (serial number S0) has failed with the reason "link_mismatch". Drain the node.
+              runbook: https://wiki.example.org/gpusoak#gpusoakgpufailed
 
   - name: a drill on a real card never looks like a real failure
     interval: 1m
@@ -68,18 +86,18 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, gpu: "1", UUID: G1, simulated: "false", injected: "true", severity: warning}
             exp_annotations:
-              summary: GPU 1 of a is free, but no trial ends on it.
+              summary: GPU 1 of a is idle, but gpusoak is not completing any tests on it.
               runbook: docs/monitoring.md#gpusoaktestingstalled
       - eval_time: 26m
         alertname: GpusoakTestingStalled
         exp_alerts:
           - exp_labels: {instance: a, gpu: "0", UUID: G0, simulated: "false", injected: "true", severity: warning}
             exp_annotations:
-              summary: GPU 0 of a is free, but no trial ends on it.
+              summary: GPU 0 of a is idle, but gpusoak is not completing any tests on it.
               runbook: docs/monitoring.md#gpusoaktestingstalled
           - exp_labels: {instance: a, gpu: "1", UUID: G1, simulated: "false", injected: "true", severity: warning}
             exp_annotations:
-              summary: GPU 1 of a is free, but no trial ends on it.
+              summary: GPU 1 of a is idle, but gpusoak is not completing any tests on it.
               runbook: docs/monitoring.md#gpusoaktestingstalled
 
   - name: a GPU that another alert covers isn't also stalled
@@ -113,14 +131,14 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, simulated: "true", injected: "false", job: pods, severity: warning}
             exp_annotations:
-              summary: gpusoak on a doesn't answer.
+              summary: gpusoak on a doesn't answer, so failures on that node go unreported.
               runbook: docs/monitoring.md#gpusoakdaemondown
       - eval_time: 5h
         alertname: GpusoakDaemonDown
         exp_alerts:
           - exp_labels: {instance: a, simulated: "true", injected: "false", job: pods, severity: warning}
             exp_annotations:
-              summary: gpusoak on a doesn't answer.
+              summary: gpusoak on a doesn't answer, so failures on that node go unreported.
               runbook: docs/monitoring.md#gpusoakdaemondown
       - {eval_time: 5h15m, alertname: GpusoakDaemonDown, exp_alerts: []}
 
@@ -137,11 +155,11 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, simulated: unknown, injected: unknown, job: ops/gpusoak, severity: warning}
             exp_annotations:
-              summary: gpusoak on a doesn't answer.
+              summary: gpusoak on a doesn't answer, so failures on that node go unreported.
               runbook: docs/monitoring.md#gpusoakdaemondown
           - exp_labels: {instance: c, simulated: "false", injected: "true", job: ops/gpusoak, severity: warning}
             exp_annotations:
-              summary: gpusoak on c doesn't answer.
+              summary: gpusoak on c doesn't answer, so failures on that node go unreported.
               runbook: docs/monitoring.md#gpusoakdaemondown
 
   - name: an empty slot, and a node with no driver
@@ -156,7 +174,7 @@ tests:
       - eval_time: 5m
         alertname: GpusoakGpuMissing
         exp_alerts:
-          - exp_labels: {instance: a, gpu: "0", UUID: G0, simulated: "true", injected: "false", pci: "00:01", severity: warning}
+          - exp_labels: {instance: a, gpu: "0", UUID: G0, simulated: "true", injected: "false", pci: "00:01", reason: missing, severity: warning}
             exp_annotations:
               summary: The GPU in PCI slot 00:01 of a is gone.
               runbook: docs/monitoring.md#gpusoakgpumissing
@@ -179,16 +197,16 @@ tests:
       - eval_time: 5m
         alertname: GpusoakSoftwareSuspected
         exp_alerts:
-          - exp_labels: {instance: a, simulated: "false", injected: "true", driver: "580", severity: warning}
+          - exp_labels: {instance: a, simulated: "false", injected: "true", driver: "580", reason: software_suspected, severity: warning}
             exp_annotations:
-              summary: GPUs of a went wrong in a way that points to software, not to the cards.
+              summary: A test failed on a. The likely cause is the driver or a library, not the cards.
               runbook: docs/monitoring.md#gpusoaksoftwaresuspected
       - eval_time: 10m
         alertname: GpusoakSoftwareSuspected
         exp_alerts:
-          - exp_labels: {instance: a, simulated: "false", injected: "true", driver: "580", severity: warning}
+          - exp_labels: {instance: a, simulated: "false", injected: "true", driver: "580", reason: software_suspected, severity: warning}
             exp_annotations:
-              summary: GPUs of a went wrong in a way that points to software, not to the cards.
+              summary: A test failed on a. The likely cause is the driver or a library, not the cards.
               runbook: docs/monitoring.md#gpusoaksoftwaresuspected
       - {eval_time: 10m, alertname: GpusoakGpuFailed, exp_alerts: []}
 
@@ -205,5 +223,5 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, gpu: "0", UUID: G0, simulated: "true", injected: "false", severity: info}
             exp_annotations:
-              summary: GPU 0 of a is over 10% slower than the node's others of its model.
+              summary: GPU 0 of a is over 10% slower than the node's other GPUs of that model.
               runbook: docs/monitoring.md#gpusoakgpuslow

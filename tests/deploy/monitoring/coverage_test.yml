@@ -17,7 +17,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, gpu: "0", UUID: G0, simulated: "true", injected: "false", severity: warning}
             exp_annotations:
-              summary: GPU 0 of a has no full pass in 3 days, despite 6 hours of free time.
+              summary: GPU 0 of a has not passed in 3 days, although it was idle for over 6 hours.
               runbook: docs/monitoring.md#gpusoakgpunottested
 
   - name: a daemon starts on the fourth day and never gets a pass
@@ -33,7 +33,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, gpu: "0", UUID: G0, simulated: "true", injected: "false", severity: warning}
             exp_annotations:
-              summary: GPU 0 of a has no full pass in 3 days, despite 6 hours of free time.
+              summary: GPU 0 of a has not passed in 3 days, although it was idle for over 6 hours.
               runbook: docs/monitoring.md#gpusoakgpunottested
 
   - name: passes keep coming

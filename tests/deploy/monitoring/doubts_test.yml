@@ -24,28 +24,28 @@ tests:
       - eval_time: 15m
         alertname: GpusoakGpuUnwatched
         exp_alerts:
-          - exp_labels: {instance: a, gpu: "0", UUID: G0, serial: S0, simulated: "false", injected: "false", severity: warning}
+          - exp_labels: {instance: a, gpu: "0", UUID: G0, serial: S0, simulated: "false", injected: "false", reason: unwatched, severity: warning}
             exp_annotations:
-              summary: The health of GPU 0 of a can't be read, so it isn't tested.
+              summary: gpusoak can't read the health of GPU 0 of a, and has stopped testing it.
               runbook: docs/monitoring.md#gpusoakgpuunwatched
       - eval_time: 15m
         alertname: GpusoakGpuNeedsReset
         exp_alerts:
-          - exp_labels: {instance: a, gpu: "1", UUID: G1, serial: S1, simulated: "false", injected: "false", severity: warning}
+          - exp_labels: {instance: a, gpu: "1", UUID: G1, serial: S1, simulated: "false", injected: "false", reason: needs_reset, severity: warning}
             exp_annotations:
               summary: GPU 1 of a needs a reset.
               runbook: docs/monitoring.md#gpusoakgpuneedsreset
       - eval_time: 15m
         alertname: GpusoakGpuUnresolved
         exp_alerts:
-          - exp_labels: {instance: a, gpu: "2", UUID: G2, serial: S2, simulated: "false", injected: "false", severity: warning}
+          - exp_labels: {instance: a, gpu: "2", UUID: G2, serial: S2, simulated: "false", injected: "false", reason: unresolved, severity: warning}
             exp_annotations:
-              summary: Something went wrong on GPU 2 of a that is neither confirmed nor explained.
+              summary: A test hung or went wrong on GPU 2 of a, and the cause is not known yet.
               runbook: docs/monitoring.md#gpusoakgpuunresolved
       - eval_time: 15m
         alertname: GpusoakStateLost
         exp_alerts:
-          - exp_labels: {instance: a, simulated: "false", injected: "false", severity: warning}
+          - exp_labels: {instance: a, simulated: "false", injected: "false", reason: state_lost, severity: warning}
             exp_annotations:
-              summary: Failures of the GPUs of a may have been lost, or can't be saved.
+              summary: gpusoak's state file on a is damaged or can't be written. A failed GPU may be forgotten.
               runbook: docs/monitoring.md#gpusoakstatelost

@@ -41,11 +41,11 @@ class Prometheus:
 
 
 @contextlib.contextmanager
-def run_prometheus(example, folder, ports_by_job):
-    """Runs the example configuration with other targets, at one scrape and one evaluation a second."""
+def run_prometheus(example, site_rules, folder, ports_by_job):
+    """Runs the example configuration with one more rule file and other targets, at one scrape and one evaluation a second."""
     config = yaml.safe_load(example.read_text())
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    config["rule_files"] = [str(example.parent / name) for name in config["rule_files"]]
+    config["rule_files"] = [str(example.parent / name) for name in config["rule_files"]] + [str(site_rules)]
     config["scrape_configs"] = [
         {**config["scrape_configs"][0], "job_name": job, "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
         for job, port in ports_by_job.items()

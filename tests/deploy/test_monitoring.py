@@ -1,6 +1,7 @@
 """The Prometheus rules and the Grafana dashboards: promtool, a live Prometheus, and Grafana's schema."""
 
 import contextlib
+import itertools
 import json
 import re
 import shutil
@@ -25,6 +26,8 @@ PANELS = {
 ALERTS = [rule for group in yaml.safe_load((RULES / "alerts.yml").read_text())["groups"] for rule in group["rules"]]
 # Simulated GPUs run no reproducers, and have no speed or sensors.
 REAL_ONLY = re.compile(r"gpusoak_(reproducer|throughput|throttled|ecc|remapped|pcie|power|utilization|memory_used|\w*(celsius|hertz))")
+
+LINKS_AND_WARNINGS = re.compile(r"gpusoak_(link_|health_warning)")
 
 needs_prometheus = pytest.mark.skipif(
     not (shutil.which("prometheus") and shutil.which("promtool")), reason="needs prometheus and promtool"
@@ -54,14 +57,15 @@ def test_rules(name):
 
 @pytest.mark.parametrize("rule", ALERTS, ids=lambda rule: rule["alert"])
 def test_each_alert_has_a_runbook_entry_and_ignores_reproducers(rule):
-    assert rule["annotations"]["runbook"] == "docs/monitoring.md#" + rule["alert"].lower()
+    base, _, section = rule["annotations"]["runbook"].partition("#")
+    assert base == ALERTS[0]["annotations"]["runbook"].partition("#")[0] and section == rule["alert"].lower()
     assert f"\n### {rule['alert']}\n" in (ROOT / "docs/monitoring.md").read_text()
     assert "reproducer" not in rule["expr"]
 
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    """Watches a faulty simulated node, the recording of a real one, and a daemon that has stopped."""
+    """Watches a simulated node with a faulty GPU, one with bad links, a recording of a real one, and a stopped daemon."""
     with contextlib.ExitStack() as cleanup:
         node = Node(tmp_path_factory.mktemp("faulty"), cleanup)
         faulty = node.start(
@@ -69,22 +73,45 @@ def prometheus(tmp_path_factory):
             " --inject fault=bitflip,gpu=1,sm=17,rate=0.5"
         )
         stopped = Node(tmp_path_factory.mktemp("stopped"), cleanup).start("serve --simulate 1 --kernels rmsd")
-        ports = {"faulty": faulty.port, "stopped": stopped.port, "recorded": cleanup.enter_context(serve_recording(RECORDING))}
-        server = cleanup.enter_context(run_prometheus(RULES / "prometheus.yml", tmp_path_factory.mktemp("prometheus"), ports))
+        node = Node(tmp_path_factory.mktemp("links"), cleanup)
+        narrow = node.scenario(gpu2={"readings": {"pcie_width": 8}})
+        links = node.start(f"serve --simulate 3 --kernels rmsd,peer_copy --duty 10% {narrow} --inject fault=bitflip,link=0-1")
+        ports = {"faulty": faulty.port, "links": links.port, "stopped": stopped.port}
+        ports["recorded"] = cleanup.enter_context(serve_recording(RECORDING))
+        folder = tmp_path_factory.mktemp("prometheus")
+        site_rules = folder / "runbook.yml"
+        site_rules.write_text(re.search(r"```yaml\n(groups:.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL)[1])
+        server = cleanup.enter_context(run_prometheus(RULES / "prometheus.yml", site_rules, folder, ports))
         server.wait_for('instance:gpusoak_last_seen:timestamp_seconds{job="stopped"}')
         stopped.finish(signal.SIGTERM)
         server.wait_for('gpu:gpusoak_failures_per_trial:ratio_rate1d{job="faulty"} > 0')
         server.wait_for('gpusoak_xids_total{job="faulty"}')
         server.wait_for('count_over_time(gpusoak_build_info{job="recorded"}[5m]) > 1')
+        server.wait_for('gpusoak_link_failures_total{job="links"} > 0')
+        server.wait_for('gpusoak_health_warning{job="links"} == 1')
         yield server
+
+
+def firing(prometheus, name, job):
+    """All of the job's firing alerts, once this one is among them."""
+    prometheus.wait_for(f'ALERTS{{alertname="{name}", job="{job}", alertstate="firing"}}')
+    return [alert for alert in prometheus.get("alerts")["alerts"] if alert["state"] == "firing" and alert["labels"]["job"] == job]
 
 
 @needs_prometheus
 def test_the_faulty_gpu_alone_raises_the_alert(prometheus):
-    prometheus.wait_for('ALERTS{alertname="GpusoakGpuFailed", alertstate="firing"}')
-    [alert] = [alert for alert in prometheus.get("alerts")["alerts"] if alert["state"] == "firing"]
-    expected = {"alertname": "GpusoakGpuFailed", "job": "faulty", "gpu": "1", "simulated": "true", "injected": "true"}
+    [alert] = firing(prometheus, "GpusoakGpuFailed", "faulty")
+    [(card, _)] = prometheus.query('gpusoak_gpu_info{job="faulty", gpu="1"}')
+    expected = {"gpu": "1", "reason": "mismatch", "serial": card["serial"], "simulated": "true", "injected": "true"}
     assert expected.items() <= alert["labels"].items()
+    assert card["serial"] in alert["annotations"]["summary"] and "mismatch" in alert["annotations"]["summary"]
+    assert alert["annotations"]["runbook"] == "https://wiki.example.org/gpusoak/monitoring#gpusoakgpufailed"
+
+
+@needs_prometheus
+def test_the_faulty_link_alone_raises_the_alert(prometheus):
+    [alert] = firing(prometheus, "GpusoakLinkErrors", "links")
+    assert {"gpu": "0", "peer": "1", "simulated": "true", "injected": "true"}.items() <= alert["labels"].items()
 
 
 @needs_prometheus
@@ -93,6 +120,7 @@ def test_the_faulty_gpu_alone_raises_the_alert(prometheus):
     [
         ("GpusoakDaemonDown", {"job": "stopped", "simulated": "true", "injected": "false"}),
         ("GpusoakGpuMissing", {"job": "faulty", "cause": "missing", "simulated": "true", "injected": "true"}),
+        ("GpusoakHealthWarning", {"job": "links", "gpu": "2", "code": "pcie_width", "simulated": "true"}),
     ],
 )
 def test_alerts_that_wait_start_waiting(prometheus, alert, expected):
@@ -121,8 +149,10 @@ def fill_in(prometheus, expression, job):
 
 
 def answer(prometheus, target):
-    job = "recorded" if REAL_ONLY.search(target["expr"]) else "faulty"
-    return prometheus.query(fill_in(prometheus, target["expr"], job), target.get("instant", False))
+    # No simulated link fails to start, so that query is asked for the working ones.
+    expression = re.sub(r"(gpusoak_link_unavailable\{.*\}) > 0", r"\1", target["expr"])
+    job = "links" if LINKS_AND_WARNINGS.search(expression) else "recorded" if REAL_ONLY.search(expression) else "faulty"
+    return prometheus.query(fill_in(prometheus, expression, job), target.get("instant", False))
 
 
 def columns_used(panel):
@@ -144,8 +174,7 @@ def test_every_query_returns_data_with_the_labels_that_its_panel_shows(prometheu
         labels = {name for own, _ in series for name in own}
         assert set(re.findall(r"\{\{(\w+)\}\}", target.get("legendFormat", ""))) <= labels
         columns |= {*labels, "Value" if len(targets) == 1 else f"Value #{target['refId']}"}
-    # Only an inconclusive GPU has a reason.
-    assert set(columns_used(PANELS[title])) - {"reason"} <= columns
+    assert set(columns_used(PANELS[title])) <= columns
 
 
 @needs_prometheus
@@ -153,9 +182,20 @@ def test_the_dashboards_point_at_the_faulty_gpu_and_sm(prometheus):
     prometheus.wait_for('gpusoak_gpu_failed{job="faulty"} == 1')
     prometheus.wait_for('gpusoak_last_pass_timestamp_seconds{job="faulty", gpu="0"} > 0')
     ranks = answer(prometheus, PANELS["fleet: GPUs, worst first"]["targets"][0])
-    assert {labels["gpu"]: rank for labels, rank in ranks} == {"0": 0, "1": 4}
+    assert {labels["gpu"]: (rank, labels.get("reason")) for labels, rank in ranks} == {"0": (0, None), "1": (4, "mismatch")}
     [(labels, _)] = answer(prometheus, PANELS["node: Wrong tiles by SM"]["targets"][0])
     assert (labels["gpu"], labels["sm"]) == ("1", "17")
+
+
+@needs_prometheus
+def test_the_dashboards_point_at_the_faulty_link_and_the_narrow_slot(prometheus):
+    def rows(title, *names):
+        return {tuple(labels[name] for name in names) for labels, _ in answer(prometheus, PANELS[title]["targets"][0])}
+
+    assert rows("node: Link failures", "gpu", "peer") == rows("fleet: Links with failures", "gpu", "peer") == {("0", "1")}
+    assert rows("node: Health warnings", "gpu", "code") == rows("fleet: Health warnings", "gpu", "code") == {("2", "pcie_width")}
+    prometheus.wait_for('count(gpusoak_link_bandwidth_bytes_per_second{job="links"}) == 6')
+    assert rows("node: Link bandwidth", "gpu", "peer") == set(itertools.permutations("012", 2))
 
 
 @needs_prometheus

@@ -7,6 +7,10 @@ GPUSOAK_PAUSE=auto
 GPUSOAK_DRIVER_DIR=/proc/driver/nvidia
 GPUSOAK_PAUSE_SECONDS=10
 GPUSOAK_HOLD_EXPIRE=7d
+GPUSOAK_CHECK=no
+GPUSOAK_CHECK_SECONDS=20
+GPUSOAK_CHECK_FLAGS=()
+if [[ -r /etc/gpusoak/gpusoak.toml ]]; then GPUSOAK_CHECK_FLAGS=(--config /etc/gpusoak/gpusoak.toml); fi
 GPUSOAK_DRAIN_REHEARSALS=no
 GPUSOAK_LOG=
 if [[ -r /etc/default/gpusoak-slurm ]]; then
@@ -37,4 +41,21 @@ attempt() {
   code=$?
   ((code == 0)) || log "gpusoak ${*:2} exited with $code: $output"
   return "$code"
+}
+
+# Whether a report's first line is a reason to drain. A rehearsal's line starts with "FAIL [SIMULATED" or "FAIL [INJECTED".
+is_reason_to_drain() {
+  [[ $1 == FAIL:* || ($1 == "FAIL ["* && $GPUSOAK_DRAIN_REHEARSALS == yes) ]]
+}
+
+# drain REASON takes at most 30 s. A node that is already drained keeps its reason.
+drain() {
+  local node=${SLURMD_NODENAME:-$(hostname -s)} state output
+  state=$(timeout 15 sinfo --all --noheader --Node --nodes="$node" --format=%T)
+  [[ $state == drain* ]] && return
+  if output=$(timeout 15 scontrol update NodeName="$node" State=DRAIN Reason="$1" 2>&1); then
+    log "drained $node: $1"
+  else
+    log "could not drain $node for \"$1\": $output"
+  fi
 }

@@ -26,7 +26,7 @@ SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,nohold_on_prolog_fail
 MailProg=/bin/true
 GresTypes=gpu
 Prolog={scripts}/prolog

@@ -6,6 +6,7 @@ import os
 import shlex
 import signal
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
@@ -207,6 +208,83 @@ def test_a_rehearsal_drains_only_where_the_site_opts_in(slurm, node):
     slurm.set("n1", "GPUSOAK_DRAIN_REHEARSALS=yes")
     slurm.wait(lambda: slurm.state("n1") == "drained")
     assert slurm.reason("n1") == line and nhc_check(slurm) == (1, line + "\n")
+
+
+@pytest.mark.parametrize("reason", ["below_spec", "link_mismatch"])
+def test_a_broken_limit_or_a_card_s_bad_links_are_reasons_to_drain(slurm, node, reason):
+    flags = {
+        "below_spec": f"--strict {node.scenario(gpu1={'readings': {'pcie_width': 8}})}",
+        "link_mismatch": " ".join(f"--inject fault=bitflip,link=1-{peer}" for peer in (0, 2, 3)),
+    }
+    node.start(f"serve --simulate 4 --kernels rmsd,peer_copy {flags[reason]}").wait_for_verdict("fail", 90)
+    slurm.set("n1", "GPUSOAK_DRAIN_REHEARSALS=yes")
+    hook(slurm, "health-check")
+    assert "GPU 1" in slurm.reason("n1") and reason in slurm.reason("n1")
+
+
+def turn_check_on(slurm, flags=""):
+    slurm.set("n1", "GPUSOAK_CHECK=yes", f"GPUSOAK_CHECK_FLAGS=(--simulate 2 --kernels rmsd {flags})")
+
+
+def test_the_check_passes_a_job_s_gpu_beside_a_daemon_and_the_job_runs(slurm, node):
+    describe_driver(node, [0, 1])
+    daemon = start_daemon(node)
+    node.run("pause --hold before", 0)
+    before = [gpu["trials"] for gpu in daemon.status()["gpus"]]
+    turn_check_on(slurm)
+    look = f"{BINARY} status --state-dir {node.state} --json >seen.json"
+    assert slurm.finish(slurm.submit(node.folder, f"--nodelist=n1 --gpus=1 --wrap {shlex.quote(look)}")) == 0
+    mine, other = json.loads((node.folder / "seen.json").read_text())["gpus"]
+    assert mine["trials"] > before[0] and other["trials"] == before[1]
+    assert not (node.folder / "n1.log").exists() and holds(daemon) == [["before"], ["before"]]
+
+
+def test_a_failed_check_drains_the_node_and_requeues_the_job(slurm, node):
+    describe_driver(node, [0, 1])
+    turn_check_on(slurm, "--inject fault=bitflip,gpu=0")
+    # Only the prolog may drain, so that the periodic health check can't do its work for it.
+    slurm.set("n1", '[[ $0 != */prolog ]] || GPUSOAK_DRAIN_REHEARSALS=yes')
+    job = slurm.submit(node.folder, "--nodelist=n1 --gpus=1 --wrap 'touch ran'")
+    slurm.wait(lambda: slurm.state("n1") == "drained" and slurm.job(job)["JobState"] == "PENDING")
+    assert slurm.reason("n1").startswith("FAIL [SIMULATED, INJECTED]: GPU 0") and "mismatch" in slurm.reason("n1")
+    assert slurm.job(job)["Restarts"] == "1" and slurm.job(job)["Priority"] != "0" and not (node.folder / "ran").exists()
+    assert holds(start_daemon(node)) == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("setting", "minors", "gpus", "code", "logged"),
+    [
+        ("GPUSOAK_CHECK=no", [0, 1], "1", 0, None),
+        ("", [0, 1], "0", 0, None),
+        ("", [0, 1], "", 0, None),
+        ("", [1, 0], "0", 0, "can't tell which"),
+        ("", [1, 0], "0,1", 1, "may not start"),
+        ("GPUSOAK_DRAIN_REHEARSALS=no", [0, 1], "1", 0, "exited with 1: FAIL [SIMULATED"),
+        ("GPUSOAK_CHECK_FLAGS+=(--scenario {busy}); GPUSOAK_CHECK_SECONDS=1", [0, 1], "1", 0, "exited with 2: INCONCLUSIVE"),
+        ("GPUSOAK_CHECK_FLAGS+=(--typo)", [0, 1], "1", 0, "exited with 64"),
+    ],
+)
+def test_the_check_stops_a_job_only_for_a_failure_of_its_own_gpus(slurm, node, setting, minors, gpus, code, logged):
+    """GPU 1 is faulty."""
+    describe_driver(node, minors)
+    turn_check_on(slurm, "--inject fault=bitflip,gpu=1")
+    busy = node.write_json("busy.json", {"1": {"processes": ["python"]}})
+    slurm.set("n1", '[[ $0 != */prolog ]] || GPUSOAK_DRAIN_REHEARSALS=yes', setting.format(busy=busy))
+    assert hook(slurm, "prolog", SLURM_JOB_GPUS=gpus).returncode == code
+    assert slurm.state("n1") == ("drained" if code else "idle")
+    log = node.folder / "n1.log"
+    assert logged in log.read_text() if logged else not log.exists()
+
+
+@pytest.mark.parametrize(("body", "logged"), [("exit 1", "exited with 1"), ("setsid sleep 30 9>&- & exec sleep 30", "exited with 124")])
+def test_a_check_that_breaks_or_sticks_only_delays_the_job(slurm, node, body, logged):
+    stand_in = node.folder / "gpusoak"
+    stand_in.write_text(f'#!/bin/sh\n[ "$1" = check ] || exit 0\n{body}\n')
+    stand_in.chmod(0o755)
+    slurm.set("n1", f"GPUSOAK={stand_in}", "GPUSOAK_CHECK=yes", "GPUSOAK_CHECK_SECONDS=1")
+    start = time.monotonic()
+    assert hook(slurm, "prolog", SLURM_JOB_GPUS="0,1").returncode == 0 and time.monotonic() - start < 20
+    assert logged in (node.folder / "n1.log").read_text()
 
 
 def verdicts(node, job):

@@ -22,10 +22,14 @@ EVERYTHING = {
     "config": {"expect_gpus": 8},
     "podAnnotations": {"team": "true"},
     "podMonitor": {"enabled": True, "labels": {"release": "monitoring"}},
-    "prometheusRule": {"enabled": True, "labels": {"release": "monitoring"}},
+    "prometheusRule": {"enabled": True, "labels": {"release": "monitoring"}, "runbookUrl": "https://wiki.example.org/gpusoak"},
     "nodeProblemDetector": {"enabled": True},
     "burnIn": {"node": "gpu-7.rack-2"},
+    "nightlyBurnIn": {"enabled": True, "nodes": ["gpu-7.rack-2"], "timeZone": "Europe/Paris"},
 }
+WORKLOADS = ("DaemonSet", "Job", "CronJob")
+NVIDIA_CLASS = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}, "handler": "nvidia"}
+NRI_REQUEST = ("nvidia.cdi.k8s.io/container.gpusoak", "management.nvidia.com/gpu=all")
 
 
 def need(*tools):
@@ -45,7 +49,7 @@ def cluster(tmp_path_factory):
     with api_server(tmp_path_factory.mktemp("cluster")) as cluster:
         for definition in operator_definitions():
             cluster.create(definition)
-        cluster.create({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "nvidia"}, "handler": "nvidia"})
+        cluster.create(NVIDIA_CLASS)
         wait_until(lambda: cluster.run("kubectl", "get", "podmonitors,prometheusrules", check=False).returncode == 0, 60, 1)
         yield cluster
 
@@ -56,7 +60,8 @@ def only(objects, kind):
 
 
 def pod_of(objects, kind):
-    return {"apiVersion": "v1", "kind": "Pod", **only(objects, kind)["spec"]["template"]}
+    owner = only(objects, kind)["spec"]["jobTemplate"] if kind == "CronJob" else only(objects, kind)
+    return {"apiVersion": "v1", "kind": "Pod", **owner["spec"]["template"]}
 
 
 def container_of(objects, kind):
@@ -83,7 +88,7 @@ def command_line(node, objects, kind):
 
 def test_the_api_server_takes_every_object_strictly(cluster):
     objects = cluster.render(**EVERYTHING)
-    assert sorted(kind for kind, _ in objects) == ["ConfigMap", "ConfigMap", "DaemonSet", "Job", "PodMonitor", "PrometheusRule"]
+    assert sorted(kind for kind, _ in objects) == ["ConfigMap", "ConfigMap", "CronJob", "DaemonSet", "Job", "PodMonitor", "PrometheusRule"]
     cluster.create({"apiVersion": "v1", "kind": "List", "items": list(objects.values())}, "--dry-run=server")
     for kind in ("DaemonSet", "PodMonitor"):
         only(objects, kind)["spec"]["misspelt"] = 1
@@ -93,7 +98,7 @@ def test_the_api_server_takes_every_object_strictly(cluster):
 def test_a_release_installs_upgrades_and_states_the_race(cluster):
     release = ["soak", CHART, "--namespace=release"]
     notes = cluster.helm("install", *release, "--create-namespace", values={}).stdout
-    assert "first half second can come up short" in notes and "WARNING" not in notes
+    assert "first half second" in notes and "WARNING" not in notes and "NRI" not in notes
     risky = {"hostPID": False, "config": {"memory": "50%", "hooks": True}}
     assert cluster.helm("upgrade", *release, values=EVERYTHING | risky).stdout.count("WARNING") == 3
     listing = cluster.run("kubectl", "get", "-n", "release", "-o", "name", "daemonsets,jobs").stdout
@@ -108,12 +113,75 @@ def test_the_manual_s_commands_make_a_job_for_an_installed_release(cluster):
     assert made.stdout == "job.batch/gpusoak-burn-in-gpu-7 created\n"
 
 
+def installed(cluster, namespace):
+    listing = cluster.run("kubectl", "get", "-n", namespace, "-o", "json", "daemonsets,jobs,cronjobs").stdout
+    return {(item["kind"], item["metadata"]["name"]): item for item in json.loads(listing)["items"]}
+
+
+def test_the_pods_are_admitted_with_and_without_nvidia_s_runtime_class(cluster):
+    """The GPU Operator has that class in its legacy and CDI modes, and deletes it in its NRI mode."""
+
+    def install(namespace):
+        notes = cluster.helm("install", "gpusoak", CHART, "-n", namespace, "--create-namespace", values=EVERYTHING).stdout
+        cluster.run("kubectl", "create", "serviceaccount", "default", "-n", namespace)
+        objects = installed(cluster, namespace)
+        return notes, [pod_of(objects, kind) for kind in WORKLOADS]
+
+    def refusal(pod, namespace):
+        pod["metadata"]["name"] = "pod"
+        return cluster.create(pod, "-n", namespace, "--dry-run=server", check=False).stderr
+
+    _, with_class = install("cdi")
+    for pod in with_class:
+        assert pod["spec"]["runtimeClassName"] == "nvidia" and NRI_REQUEST not in pod["metadata"]["annotations"].items()
+        assert refusal(pod, "cdi") == ""
+
+    cluster.run("kubectl", "delete", "runtimeclass", "nvidia")
+    try:
+        notes, pods = install("nri")
+        wait_until(lambda: 'RuntimeClass "nvidia" not found' in refusal(with_class[0], "cdi"))
+        assert "NRI_MANAGEMENT_CDI_DEVICE_NAMESPACES" in notes
+        assert NRI_REQUEST[1] in cluster.helm("template", CHART, "--dry-run=server", values={}).stdout
+        for pod in pods:
+            assert {NRI_REQUEST, ("team", "true")} <= pod["metadata"]["annotations"].items()
+            assert refusal(pod, "nri") == ""
+    finally:
+        cluster.create(NVIDIA_CLASS)
+
+
+@pytest.mark.parametrize(
+    ("values", "runtime_class", "nri"),
+    [
+        ({"gpuAccess": "nri"}, None, True),
+        ({"runtimeClassName": "nvidia-cdi"}, "nvidia-cdi", False),
+        ({"runtimeClassName": ""}, None, False),
+    ],
+)
+def test_the_way_to_the_gpus_can_be_chosen(clients, values, runtime_class, nri):
+    objects = clients.render(**EVERYTHING, **values)
+    for pod in (pod_of(objects, kind) for kind in WORKLOADS):
+        assert pod["spec"].get("runtimeClassName") == runtime_class
+        assert (NRI_REQUEST in pod["metadata"]["annotations"].items()) == nri
+
+
+def test_each_node_of_the_daemon_gets_a_nightly_burn_in(cluster):
+    gpu_label = "nvidia.com/gpu.deploy.device-plugin"
+    nodes = {"gpu-1": {gpu_label: "true"}, "n." * 40 + "n": {gpu_label: "true"}, "paused": {gpu_label: "false"}, "login": {}}
+    items = [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}} for name, labels in nodes.items()]
+    cluster.create({"apiVersion": "v1", "kind": "List", "items": items})
+    cluster.helm("install", "gpusoak", CHART, "-n", "nightly", "--create-namespace", values={"nightlyBurnIn": {"enabled": True}})
+    jobs = [item["spec"]["jobTemplate"]["spec"] for (kind, _), item in installed(cluster, "nightly").items() if kind == "CronJob"]
+    rules = [job["template"]["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] for job in jobs]
+    assert [rule["nodeSelectorTerms"][0]["matchFields"][0]["values"] for rule in rules] == [[name] for name in list(nodes)[:2]]
+    assert [job["activeDeadlineSeconds"] for job in jobs] == [3600, 3600]
+
+
 def test_the_pods_need_only_the_documented_exceptions_to_pod_security(cluster):
     labels = {"pod-security.kubernetes.io/enforce": "privileged", "pod-security.kubernetes.io/warn": "restricted"}
     cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "strict", "labels": labels}})
     cluster.run("kubectl", "create", "serviceaccount", "default", "-n", "strict")
-    objects = cluster.render(burnIn={"node": "a"})
-    for kind in ("DaemonSet", "Job"):
+    objects = cluster.render(**EVERYTHING | {"nodeProblemDetector": {}})
+    for kind in WORKLOADS:
         pod = pod_of(objects, kind)
         pod["metadata"]["name"] = "pod"
         warning = cluster.create(pod, "-n", "strict", "--dry-run=server").stderr
@@ -156,6 +224,9 @@ def test_by_default_there_is_only_a_daemon_that_claims_no_gpu(clients):
         ({"config": {"listen": ":1"}}, "neither listen nor state_dir"),
         ({"config": {"gpus": {"a": 1}}}, "gpus"),
         ({"burnIn": {"node": "two words"}}, "node"),
+        ({"gpuAccess": "cdi"}, "gpuAccess"),
+        ({"prometheusRule": {"runbookUrl": "wiki/gpusoak#top"}}, "runbookUrl"),
+        ({"nightlyBurnIn": {"enabled": True}}, "nightlyBurnIn.nodes"),
         ({"podMonitors": {}}, "podMonitors"),
     ],
 )
@@ -168,11 +239,13 @@ def test_prometheus_gets_the_plain_rule_files_and_only_the_daemon_s_pods(clients
     objects = clients.render(**EVERYTHING)
     files = [CHART.parents[1] / "prometheus" / name for name in ("recording.yml", "alerts.yml")]
     groups = [group for file in files for group in yaml.safe_load(file.read_text())["groups"]]
-    assert only(objects, "PrometheusRule")["spec"]["groups"] == groups
+    runbook = {"record": "gpusoak:runbook:info", "expr": "vector(1)", "labels": {"url": "https://wiki.example.org/gpusoak"}}
+    assert only(objects, "PrometheusRule")["spec"]["groups"] == [*groups, {"name": "gpusoak.runbook", "rules": [runbook]}]
+    assert only(clients.render(prometheusRule={"enabled": True}), "PrometheusRule")["spec"]["groups"] == groups
 
     monitor = only(objects, "PodMonitor")["spec"]
     wanted = monitor["selector"]["matchLabels"].items()
-    assert [wanted <= pod_of(objects, kind)["metadata"]["labels"].items() for kind in ("DaemonSet", "Job")] == [True, False]
+    assert [wanted <= pod_of(objects, kind)["metadata"]["labels"].items() for kind in WORKLOADS] == [True, False, False]
     (endpoint,) = monitor["podMetricsEndpoints"]
     assert endpoint["port"] == container_of(objects, "DaemonSet")["ports"][0]["name"]
     (job,) = [step["replacement"] for step in endpoint["relabelings"] if step.get("targetLabel") == "job"]
@@ -192,12 +265,39 @@ def test_the_job_borrows_the_gpus_of_the_daemon_set_s_daemon(clients, node):
 
     job = node.start(command_line(node, objects, "Job"))
     daemon.wait_for(lambda status: states(status) == ["paused"] * 2, 60)
-    for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
-        assert daemon.get(container_of(objects, "DaemonSet")[probe]["httpGet"]["path"]) == "ok\n"
+    paths = [container_of(objects, "DaemonSet")[f"{probe}Probe"]["httpGet"]["path"] for probe in ("startup", "readiness", "liveness")]
+    assert paths == ["/healthz", "/healthz", "/livez"] and [daemon.get(path) for path in paths] == ["ok\n"] * 3
     code, report = job.finish()
     assert (code, json.loads(report)["verdict"]) == (0, "pass"), job.log
     daemon.wait_for(lambda status: states(status) == ["testing"] * 2, 60)
     assert daemon.finish(signal.SIGTERM)[0] == 0
+
+
+def nightly_command(clients, node, duration, **config):
+    """The CronJob's whole command, with a shorter duration than the chart can give."""
+    objects = clients.render(config=SMALL | config, nightlyBurnIn={"enabled": True, "nodes": ["a"], "minutes": 1})
+    line = command_line(node, objects, "CronJob").replace("--duration=1m", f"--duration={duration}")
+    node.environment["PATH"] = f"{BINARY.parent}:{node.environment['PATH']}"
+    return [*container_of(objects, "CronJob")["command"], *shlex.split(line)]
+
+
+@pytest.mark.parametrize(
+    ("busy", "config", "code", "verdict"),
+    [([0], {}, 0, "PASS"), ([0, 1], {}, 0, "INCONCLUSIVE"), ([0], {"inject": "fault=bitflip"}, 1, "FAIL"), ([], {"typo": 1}, 64, "")],
+)
+def test_busy_gpus_don_t_fail_the_nightly_job(clients, node, busy, config, code, verdict):
+    scenario = node.write_json("scenario.json", {gpu: {"processes": ["python"]} for gpu in busy})
+    command = nightly_command(clients, node, "2s", scenario=str(scenario), **config)
+    result = subprocess.run(command, capture_output=True, text=True, env=node.environment, timeout=120)
+    assert (result.returncode, result.stdout.partition(" ")[0]) == (code, verdict), result.stdout + result.stderr
+
+
+def test_a_nightly_job_that_is_deleted_still_reports(clients, node):
+    command = nightly_command(clients, node, "50s")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=node.environment) as shell:
+        assert any("no failure" in line for line in shell.stderr)
+        shell.terminate()
+        assert shell.communicate(timeout=30)[0].startswith("INCONCLUSIVE")
 
 
 @pytest.fixture
@@ -254,7 +354,21 @@ def test_the_plugin_follows_the_verdict_but_not_of_a_simulated_run(node, check, 
     node.scenario(gpu0=pending, gpu1={"xids": [79]})
     uuid = daemon.wait_for_verdict("fail")["gpus"][1]["uuid"]
     assert check(daemon.port) == (2, "gpusoak's run is simulated or injected, and says nothing about this node")
-    assert check_page(as_if_real(daemon)) == (1, f"failed: GPU 1 ({uuid})")
+    assert check_page(as_if_real(daemon)) == (1, f"failed: GPU 1 lost ({uuid})")
+    assert check_page(re.sub(r".*gpu_failed_reason.*\n", "", as_if_real(daemon))) == (1, f"failed: GPU 1 ({uuid})")
+
+
+def test_a_health_warning_marks_a_node_only_under_strict(node, check_page):
+    serve = f"serve --simulate 1 --kernels rmsd {node.scenario(gpu0={'readings': {'pcie_width': 8}})}"
+    daemon = node.start(serve)
+    daemon.wait_for_verdict("pass", 90)
+    wait_until(lambda: daemon.scrape().sum("health_warning", code="pcie_width"))
+    assert check_page(as_if_real(daemon)) == (0, "every GPU passed")
+    daemon.finish(signal.SIGTERM)
+
+    daemon = node.start(serve + " --strict")
+    uuid = daemon.wait_for_verdict("fail", 90)["gpus"][0]["uuid"]
+    assert check_page(as_if_real(daemon)) == (1, f"failed: GPU 0 below_spec ({uuid})")
 
 
 def test_an_injected_failure_marks_no_node(node, check_page):

@@ -10,6 +10,13 @@ image:
 # The keys of gpusoak.toml, such as {expect_gpus: 8, duty: 10%}. The chart sets listen and state_dir itself.
 config: {}
 
+# How the pods get every GPU of their node without claiming one from the scheduler.
+#   runtimeClass  through the RuntimeClass below. This is for the GPU Operator's legacy and CDI modes.
+#   nri           through an annotation, for the GPU Operator's NRI plugin. That mode has no RuntimeClass.
+#   auto          nri if the cluster lacks the RuntimeClass "nvidia", and otherwise runtimeClass. Helm decides this at each
+#                 install or upgrade. `helm template` can't see the cluster, and chooses runtimeClass.
+gpuAccess: auto
+
 # The class whose runtime honours NVIDIA_VISIBLE_DEVICES. Empty means the node's default runtime.
 runtimeClassName: nvidia
 
@@ -48,6 +55,8 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # The address of your copy of docs/monitoring.md. Each alert's runbook link is this, followed by "#" and its section.
+  runbookUrl: ""
 
 nodeProblemDetector:
   # Makes a ConfigMap with the plugin, and opens listen.port on each node's address for it.
@@ -65,4 +74,20 @@ burnIn:
   resources:
     requests:
       cpu: "1"
+      memory: 1Gi
+
+# A CronJob for each node, which burns in the GPUs that are idle at the time.
+nightlyBurnIn:
+  enabled: false
+  # Names of nodes. Empty means those that match nodeSelector when the chart is installed or upgraded.
+  nodes: []
+  schedule: "0 2 * * *"
+  # Such as Europe/Paris. By default, that of the cluster's controller manager.
+  timeZone: ""
+  minutes: 30
+  # The same as the daemon takes. A job that starts during the burn-in may find this much memory still in use.
+  memory: 448MiB
+  resources:
+    requests:
+      cpu: 100m
       memory: 1Gi

@@ -6,9 +6,33 @@ image: {{ print $repository ":" (.Values.image.tag | default .Chart.AppVersion) 
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 
+{{/* Gives "nri" or "runtimeClass". Without a cluster, lookup gives an empty map; with one, it gives a list object. */}}
+{{- define "gpusoak.gpuAccess" -}}
+{{- $access := .Values.gpuAccess | default "auto" -}}
+{{- if and (eq $access "auto") (eq .Values.runtimeClassName "nvidia") -}}
+{{- if and (lookup "node.k8s.io/v1" "RuntimeClass" "" "") (not (lookup "node.k8s.io/v1" "RuntimeClass" "" "nvidia")) -}}
+{{- $access = "nri" -}}
+{{- end -}}
+{{- end -}}
+{{- eq $access "nri" | ternary "nri" "runtimeClass" -}}
+{{- end }}
+
+{{/* The NRI plugin's annotation ends in the container's name. */}}
+{{- define "gpusoak.podAnnotations" -}}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) -}}
+{{- if eq (include "gpusoak.gpuAccess" .) "nri" -}}
+{{- $annotations = merge $annotations (dict "nvidia.cdi.k8s.io/container.gpusoak" "management.nvidia.com/gpu=all") -}}
+{{- end -}}
+{{- toYaml $annotations -}}
+{{- end }}
+
+{{- define "gpusoak.nodeSelector" -}}
+{{- .Values.nodeSelector | default (dict "nvidia.com/gpu.deploy.device-plugin" "true") | toYaml -}}
+{{- end }}
+
 {{- define "gpusoak.pod" -}}
-{{- with .Values.runtimeClassName }}
-runtimeClassName: {{ quote . }}
+{{- if and .Values.runtimeClassName (eq (include "gpusoak.gpuAccess" .) "runtimeClass") }}
+runtimeClassName: {{ quote .Values.runtimeClassName }}
 {{- end }}
 {{- with .Values.priorityClassName }}
 priorityClassName: {{ quote . }}

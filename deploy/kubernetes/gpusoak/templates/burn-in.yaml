@@ -15,7 +15,7 @@ spec:
       labels:
         {{- include "gpusoak.labels" . | nindent 8 }}
         app.kubernetes.io/component: burn-in
-      annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
+      annotations: {{- include "gpusoak.podAnnotations" . | nindent 8 }}
     spec:
       restartPolicy: Never
       # This goes past the scheduler, so it works on a cordoned node.

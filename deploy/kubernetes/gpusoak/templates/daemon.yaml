@@ -18,11 +18,11 @@ spec:
       labels: {{- include "gpusoak.daemonLabels" . | nindent 8 }}
       annotations:
         checksum/config: {{ toJson .Values.config | sha256sum | quote }}
-        {{- with .Values.podAnnotations }}
+        {{- with include "gpusoak.podAnnotations" . | fromYaml }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      nodeSelector: {{- .Values.nodeSelector | default (dict "nvidia.com/gpu.deploy.device-plugin" "true") | toYaml | nindent 8 }}
+      nodeSelector: {{- include "gpusoak.nodeSelector" . | nindent 8 }}
       {{- include "gpusoak.pod" . | trim | nindent 6 }}
       containers:
         - name: gpusoak
@@ -48,7 +48,8 @@ spec:
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
+          # /livez also fails once the container has lost access to its GPUs, which only a new container gets back.
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /livez, port: http}
             timeoutSeconds: 5
             failureThreshold: 6

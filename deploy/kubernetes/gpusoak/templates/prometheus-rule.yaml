@@ -4,6 +4,10 @@
 {{- range list "rules/recording.yml" "rules/alerts.yml" }}
 {{- $groups = concat $groups (required (print . " holds no rule groups") ($.Files.Get . | fromYaml).groups) }}
 {{- end }}
+{{- with .Values.prometheusRule.runbookUrl }}
+{{- $rule := dict "record" "gpusoak:runbook:info" "expr" "vector(1)" "labels" (dict "url" .) }}
+{{- $groups = append $groups (dict "name" "gpusoak.runbook" "rules" (list $rule)) }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

@@ -1,46 +1,11 @@
 // What events do to verdicts, with the clock passed in.
 #include "daemon/report/report.h"
-#include "tests/unit/node_rig.h"
+#include "tests/unit/node_fixture.h"
 
 namespace gpusoak {
 namespace {
 
 using enum Reason;
-
-class NodeTest : public testing::Test, public NodeRig {
- protected:
-  void SetUp() override {
-    config.kernels = {"rmsd"};
-    start();
-  }
-
-  void select(std::vector<std::string> checks) {
-    config.kernels = std::move(checks);
-    stop_and_start();
-  }
-
-  void start_burn_in() {
-    config.command = Command::burn_in;
-    stop_and_start();
-  }
-
-  void leave_no_gpu_to_ask() {
-    end_worker(1);
-    end_worker(2);
-  }
-
-  void raise(size_t index, uint32_t xid) {
-    seen(index).xids = {xid};
-    wait(0.5);
-  }
-
-  void fail_with(DeviceError::Cause cause) {
-    node().worker_failed(gpu(), {"an error", cause}, std::nullopt);
-    cover(0);
-  }
-
-  void hang(bool cut_short = false) { node().worker_hung(gpu(), trial_in("rmsd"), cut_short); }
-};
 
 TEST_F(NodeTest, FreshTrialsCountButCoverNothing) {
   TrialRecord fresh = trial_in("rmsd");
@@ -170,166 +135,6 @@ TEST_F(NodeTest, AMissingLibraryIsInconclusiveAndSaysWhatToDo) {
   EXPECT_TRUE(judgement().text.ends_with("--exclude gemm_bf16,gemm_fp8"));
 }
 
-TEST_F(NodeTest, OneGpuThatDisagreesIsEnoughToFail) {
-  const std::string id = mismatch(0);
-  hear(1, Opinion{id, Opinion::same_wrong_bits});
-  EXPECT_EQ(reason(), unresolved);
-  hear(2, Opinion{id, Opinion::right});
-  EXPECT_EQ(reason(), Reason::mismatch);
-}
-
-TEST_F(NodeTest, AnInquiryOutlivesItsProcessAndSilentGpusLeaveTheMismatchStanding) {
-  const std::string id = mismatch(0);
-  start();
-  EXPECT_EQ(reason(), unresolved);
-  const std::vector<Letter> letters = node().take_letters();
-  ASSERT_EQ(letters.size(), 2);
-  EXPECT_EQ(std::get<Question>(letters[0].second).suspicion, id);
-  wait(7);
-  EXPECT_EQ(reason(), Reason::mismatch);
-}
-
-TEST_F(NodeTest, AnInterruptedConfirmationStaysOpenUntilTheTrialShowsItAgain) {
-  cover(0);
-  hear(0, Flagged{trial_in("rmsd", 5)});
-  end_worker(0);
-  start();
-  const Recheck recheck = std::get<Recheck>(node().take_letters().at(0).second);
-  cover(0);
-  hear(0, Flagged{trial_in("rmsd", 6)});
-  hear(0, Dismissal{Resolution::explained});
-  EXPECT_EQ(reason(), unresolved);
-  hear(0, Flagged{recheck.trial});
-  hear(0, Dismissal{Resolution::explained});
-  EXPECT_EQ(reason(), none);
-}
-
-TEST_F(NodeTest, ACheckThatWasLeftOutIsNotRunToSettleASuspicion) {
-  hear(0, Flagged{trial_in("rmsd")});
-  select({"ssd"});
-  cover(0, "ssd");
-  EXPECT_TRUE(node().take_letters().empty());
-  EXPECT_EQ(reason(), unresolved);
-}
-
-TEST_F(NodeTest, OnlyASecondDissentFails) {
-  for (const Resolution resolution :
-       {Resolution::unresolved, Resolution::unresolved, Resolution::dissent, Resolution::dissent}) {
-    EXPECT_NE(reason(), Reason::mismatch);
-    hear(0, Flagged{trial_in("rmsd")});
-    hear(0, Dismissal{resolution});
-    start();
-    cover(0);
-    EXPECT_NE(reason(), none);
-  }
-  EXPECT_EQ(reason(), Reason::mismatch);
-}
-
-TEST_F(NodeTest, SuspicionOfSoftwareCoversOneCheckAndEndsWithTheDriver) {
-  cover(0);
-  hear(0, Flagged{trial_in("rmsd")});
-  hear(0, Dismissal{Resolution::unresolved});
-  const std::string id = mismatch(0);
-  hear(1, Flagged{trial_in("rmsd")});
-  hear(1, Opinion{id, Opinion::same_wrong_bits});
-  hear(2, Opinion{id, Opinion::same_wrong_bits});
-  start();
-  EXPECT_EQ(reason(1), software_suspected);
-  leave_no_gpu_to_ask();
-  mismatch(0);
-  EXPECT_EQ(judgement(0).verdict(), Verdict::inconclusive);
-  mismatch(0, trial_in("ssd"));
-  EXPECT_EQ(reason(0), Reason::mismatch);
-
-  cover(1);
-  inventory.driver = "2";
-  stop_and_start();
-  EXPECT_EQ(reason(1), untested);
-}
-
-TEST_F(NodeTest, ALibraryIsBlamedOnlyIfItIsAlwaysWrongAlikeWhereOurOwnCodeIsRight) {
-  ready.libraries = {{"gemm_fp32", "cuBLASLt 1"}};
-  select({"gemm_fp32", "fp32"});
-  leave_no_gpu_to_ask();
-  mismatch(0, trial_in("gemm_fp32"), true);
-  EXPECT_EQ(reason(), unresolved);
-  cover(0, "fp32");
-  EXPECT_EQ(reason(), software_suspected);
-  EXPECT_TRUE(judgement().text.starts_with("cuBLASLt 1 "));
-  EXPECT_EQ(gpu().standing.incidents.at(0).versions.library, "cuBLASLt 1");
-
-  ready.libraries = {{"gemm_fp32", "cuBLASLt 2"}};
-  hear(0, ready);
-  EXPECT_EQ(reason(), untested);
-  mismatch(0, trial_in("gemm_fp32"), false);
-  EXPECT_EQ(reason(), Reason::mismatch);
-}
-
-TEST_F(NodeTest, WithoutOurOwnChecksALibrarysMismatchIsUnresolved) {
-  select({"gemm_fp32"});
-  leave_no_gpu_to_ask();
-  mismatch(0, trial_in("gemm_fp32"), true);
-  EXPECT_EQ(reason(), unresolved);
-}
-
-TEST_F(NodeTest, ABlindComparisonIsNotForgiven) {
-  fail_with(DeviceError::Cause::comparison);
-  wait(3700);
-  EXPECT_EQ(reason(), unresolved);
-  EXPECT_EQ(gpu().standing.incidents.at(0).kind, IncidentKind::blind_comparison);
-}
-
-TEST_F(NodeTest, ALibrarysErrorVoidsItsChecksAndRulesOutAPassForAnHour) {
-  select({"rmsd", "gemm_fp32"});
-  cover(0, "gemm_fp32");
-  fail_with(DeviceError::Cause::library);
-  EXPECT_EQ(reason(), unresolved);
-  wait(3700);
-  EXPECT_EQ(node().status().gpus[0].untested, std::vector<std::string>{"gemm_fp32"});
-  cover(0, "gemm_fp32");
-  EXPECT_EQ(reason(), none);
-}
-
-TEST_F(NodeTest, ACrashAloneFails) {
-  leave_no_gpu_to_ask();
-  crash(0);
-  EXPECT_EQ(reason(), unresolved);
-  wait(2);
-  EXPECT_EQ(reason(), Reason::crash);
-  EXPECT_EQ(gpu().standing.total_of({"rmsd"}).tally.failures, 1);
-}
-
-TEST_F(NodeTest, BystandersOfALostCardAreNotBlamed) {
-  cover(0);
-  cover(1);
-  crash(0);
-  raise(1, 74);
-  raise(2, 79);
-  wait(10);
-  EXPECT_EQ((std::vector{reason(0), reason(1), reason(2)}), (std::vector{none, none, lost}));
-  wait(100);
-  raise(1, 74);
-  wait(2);
-  EXPECT_EQ(reason(1), xid);
-}
-
-TEST_F(NodeTest, ACrashAsTheFabricGoesDownIsNotBlamed) {
-  crash(0);
-  node().set_duty(gpu(), {});
-  wait(10);
-  node().worker_failed(gpu(), {"802", DeviceError::Cause::fabric}, std::nullopt);
-  wait(1);
-  cover(0);
-  EXPECT_EQ(reason(), none);
-}
-
-TEST_F(NodeTest, GpusThatCrashTogetherAreUnresolved) {
-  crash(0);
-  raise(1, 74);
-  wait(10);
-  EXPECT_EQ((std::vector{reason(0), reason(1)}), (std::vector{unresolved, unresolved}));
-}
-
 TEST_F(NodeTest, ARequestForAResetEndsWithARebootOrOnTheDriversWord) {
   cover(0);
   cover(1);
@@ -405,13 +210,17 @@ TEST_F(NodeTest, TheFirstAndTheLatestIncidentsAreKept) {
 }
 
 TEST_F(NodeTest, ASlowGpuIsOnlyAWarning) {
-  cover(0);
+  config.kernels = {"fp32"};
   inventory.gpus.push_back(card(3, 3));
   inventory.gpus.back().identity.model = "another";
   for (const auto& [speed, slow] : {std::pair(91.0, false), {89.0, true}}) {
     stop_and_start();
     for (size_t i = 0; i < 4; ++i)
-      hear(i, Result{.trial = trial_in("fp32"), .tally = {1, 0}, .throughput = i % 3 == 0 ? speed : 100});
+      hear(i, Result{.trial = trial_in("fp32"),
+                     .tally = {1, 0},
+                     .throughput = i % 3 == 0 ? speed : 100,
+                     .covers = true,
+                     .sms = "1111"});
     node().judge_all();
     EXPECT_EQ(reason(), none);
     for (size_t i = 0; i < 4; ++i) EXPECT_EQ(!gpu(i).work.slow_checks.empty(), slow && i == 0);

@@ -1,0 +1,170 @@
+// Whom a mismatch, a crash or an error counts against.
+#include "tests/unit/node_fixture.h"
+
+namespace gpusoak {
+namespace {
+
+using enum Reason;
+
+TEST_F(NodeTest, OneGpuThatDisagreesIsEnoughToFail) {
+  const std::string id = mismatch(0);
+  hear(1, Opinion{id, Opinion::same_wrong_bits});
+  EXPECT_EQ(reason(), unresolved);
+  hear(2, Opinion{id, Opinion::right});
+  EXPECT_EQ(reason(), Reason::mismatch);
+}
+
+TEST_F(NodeTest, AnInquiryOutlivesItsProcessAndSilentGpusLeaveTheMismatchStanding) {
+  const std::string id = mismatch(0);
+  start();
+  EXPECT_EQ(reason(), unresolved);
+  const std::vector<Letter> letters = node().take_letters();
+  ASSERT_EQ(letters.size(), 2);
+  EXPECT_EQ(std::get<Question>(letters[0].second).suspicion, id);
+  wait(7);
+  EXPECT_EQ(reason(), Reason::mismatch);
+}
+
+TEST_F(NodeTest, AnInterruptedConfirmationStaysOpenUntilTheTrialShowsItAgain) {
+  cover(0);
+  hear(0, Flagged{trial_in("rmsd", 5)});
+  end_worker(0);
+  start();
+  const Recheck recheck = std::get<Recheck>(node().take_letters().at(0).second);
+  cover(0);
+  hear(0, Flagged{trial_in("rmsd", 6)});
+  hear(0, Dismissal{Resolution::explained});
+  EXPECT_EQ(reason(), unresolved);
+  hear(0, Flagged{recheck.trial});
+  hear(0, Dismissal{Resolution::explained});
+  EXPECT_EQ(reason(), none);
+}
+
+TEST_F(NodeTest, ACheckThatWasLeftOutIsNotRunToSettleASuspicion) {
+  hear(0, Flagged{trial_in("rmsd")});
+  select({"ssd"});
+  cover(0, "ssd");
+  EXPECT_TRUE(node().take_letters().empty());
+  EXPECT_EQ(reason(), unresolved);
+}
+
+TEST_F(NodeTest, OnlyASecondDissentFails) {
+  for (const Resolution resolution :
+       {Resolution::unresolved, Resolution::unresolved, Resolution::dissent, Resolution::dissent}) {
+    EXPECT_NE(reason(), Reason::mismatch);
+    hear(0, Flagged{trial_in("rmsd")});
+    hear(0, Dismissal{resolution});
+    start();
+    cover(0);
+    EXPECT_NE(reason(), none);
+  }
+  EXPECT_EQ(reason(), Reason::mismatch);
+}
+
+TEST_F(NodeTest, SuspicionOfSoftwareCoversOneCheckAndEndsWithTheDriver) {
+  cover(0);
+  hear(0, Flagged{trial_in("rmsd")});
+  hear(0, Dismissal{Resolution::unresolved});
+  const std::string id = mismatch(0);
+  hear(1, Flagged{trial_in("rmsd")});
+  hear(1, Opinion{id, Opinion::same_wrong_bits});
+  hear(2, Opinion{id, Opinion::same_wrong_bits});
+  start();
+  EXPECT_EQ(reason(1), software_suspected);
+  leave_no_gpu_to_ask();
+  mismatch(0);
+  EXPECT_EQ(judgement(0).verdict(), Verdict::inconclusive);
+  mismatch(0, trial_in("ssd"));
+  EXPECT_EQ(reason(0), Reason::mismatch);
+
+  cover(1);
+  inventory.driver = "2";
+  stop_and_start();
+  EXPECT_EQ(reason(1), untested);
+}
+
+TEST_F(NodeTest, ALibraryIsBlamedOnlyIfItIsAlwaysWrongAlikeWhereOurOwnCodeIsRight) {
+  ready.libraries = {{"gemm_fp32", "cuBLASLt 1"}};
+  select({"gemm_fp32", "fp32"});
+  leave_no_gpu_to_ask();
+  mismatch(0, trial_in("gemm_fp32"), true);
+  EXPECT_EQ(reason(), unresolved);
+  cover(0, "fp32");
+  EXPECT_EQ(reason(), software_suspected);
+  EXPECT_TRUE(judgement().text.starts_with("cuBLASLt 1 "));
+  EXPECT_EQ(gpu().standing.incidents.at(0).versions.library, "cuBLASLt 1");
+
+  ready.libraries = {{"gemm_fp32", "cuBLASLt 2"}};
+  hear(0, ready);
+  EXPECT_EQ(reason(), untested);
+  mismatch(0, trial_in("gemm_fp32"), false);
+  EXPECT_EQ(reason(), Reason::mismatch);
+}
+
+TEST_F(NodeTest, WithoutOurOwnChecksALibrarysMismatchIsUnresolved) {
+  select({"gemm_fp32"});
+  leave_no_gpu_to_ask();
+  mismatch(0, trial_in("gemm_fp32"), true);
+  EXPECT_EQ(reason(), unresolved);
+}
+
+TEST_F(NodeTest, ABlindComparisonIsNotForgiven) {
+  fail_with(DeviceError::Cause::comparison);
+  wait(3700);
+  EXPECT_EQ(reason(), unresolved);
+  EXPECT_EQ(gpu().standing.incidents.at(0).kind, IncidentKind::blind_comparison);
+}
+
+TEST_F(NodeTest, ALibrarysErrorVoidsItsChecksAndRulesOutAPassForAnHour) {
+  select({"rmsd", "gemm_fp32"});
+  cover(0, "gemm_fp32");
+  fail_with(DeviceError::Cause::library);
+  EXPECT_EQ(reason(), unresolved);
+  wait(3700);
+  EXPECT_EQ(node().status().gpus[0].untested, std::vector<std::string>{"gemm_fp32"});
+  cover(0, "gemm_fp32");
+  EXPECT_EQ(reason(), none);
+}
+
+TEST_F(NodeTest, ACrashAloneFails) {
+  leave_no_gpu_to_ask();
+  crash(0);
+  EXPECT_EQ(reason(), unresolved);
+  wait(2);
+  EXPECT_EQ(reason(), Reason::crash);
+  EXPECT_EQ(gpu().standing.total_of({"rmsd"}).tally.failures, 1);
+}
+
+TEST_F(NodeTest, BystandersOfALostCardAreNotBlamed) {
+  cover(0);
+  cover(1);
+  crash(0);
+  raise(1, 74);
+  raise(2, 79);
+  wait(10);
+  EXPECT_EQ((std::vector{reason(0), reason(1), reason(2)}), (std::vector{none, none, lost}));
+  wait(100);
+  raise(1, 74);
+  wait(2);
+  EXPECT_EQ(reason(1), xid);
+}
+
+TEST_F(NodeTest, ACrashAsTheFabricGoesDownIsNotBlamed) {
+  crash(0);
+  node().set_duty(gpu(), {});
+  wait(10);
+  node().worker_failed(gpu(), {"802", DeviceError::Cause::fabric}, std::nullopt);
+  wait(1);
+  cover(0);
+  EXPECT_EQ(reason(), none);
+}
+
+TEST_F(NodeTest, GpusThatCrashTogetherAreUnresolved) {
+  crash(0);
+  raise(1, 74);
+  wait(10);
+  EXPECT_EQ((std::vector{reason(0), reason(1)}), (std::vector{unresolved, unresolved}));
+}
+
+}  // namespace
+}  // namespace gpusoak

@@ -19,6 +19,7 @@ DeviceError::Cause cause_of(cudaError_t error) {
     case cudaErrorHardwareStackError:
     case cudaErrorLaunchFailure:
     case cudaErrorECCUncorrectable:
+    case cudaErrorNvlinkUncorrectable:
       return DeviceError::Cause::kernel;
     case cudaErrorSystemNotReady:
       return DeviceError::Cause::fabric;

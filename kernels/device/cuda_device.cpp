@@ -6,12 +6,19 @@
 #include <mutex>
 
 #include "kernels/device/cuda_batch.h"
+#include "kernels/device/cuda_ordinal.h"
 
 namespace gpusoak {
 namespace {
 
 /// Left free for graphs, lazily loaded code and cuBLASLt.
 constexpr uint64_t kDriverReserve = 384 * kMiB;
+
+cudaDeviceProp properties_of(int ordinal) {
+  cudaDeviceProp properties{};
+  GPUSOAK_CUDA(cudaGetDeviceProperties(&properties, ordinal));
+  return properties;
+}
 
 Card describe(const cudaDeviceProp& properties) {
   Card card{.architecture = properties.major * 10 + properties.minor,
@@ -120,16 +127,18 @@ class CudaDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cuda_device(const std::string& uuid, const MemoryRequest& memory) {
-  cudaDeviceProp properties{};
+int cuda_ordinal(const std::string& uuid) {
   int count = 0;
   GPUSOAK_CUDA(cudaGetDeviceCount(&count));
-  int ordinal = 0;
-  for (; ordinal < count; ++ordinal) {
-    GPUSOAK_CUDA(cudaGetDeviceProperties(&properties, ordinal));
-    if (uuid.empty() || uuid == uuid_text(properties.uuid.bytes)) break;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    if (uuid.empty() || uuid == uuid_text(properties_of(ordinal).uuid.bytes)) return ordinal;
   }
-  if (ordinal == count) throw DeviceError(fmt::format("CUDA doesn't show {}", uuid));
+  throw DeviceError(fmt::format("CUDA doesn't show {}", uuid));
+}
+
+std::unique_ptr<Device> open_cuda_device(const std::string& uuid, const MemoryRequest& memory) {
+  const int ordinal = cuda_ordinal(uuid);
+  const cudaDeviceProp properties = properties_of(ordinal);
   GPUSOAK_CUDA(cudaSetDevice(ordinal));
   GPUSOAK_CUDA(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
   size_t free_bytes = 0;

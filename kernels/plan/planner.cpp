@@ -15,6 +15,12 @@ constexpr auto kCoverTime = 12ms;
 constexpr auto kEdgeTime = 25ms;
 constexpr auto kSweepTime = 100ms;
 constexpr auto kHeavyFreshTime = 300ms;
+/// Each rating is three such batches, so that one which was disturbed doesn't count.
+constexpr auto kRatedTime = 60ms;
+/// A card needs this long to find the clock that its power limit allows.
+constexpr auto kSettlingTime = 400ms;
+/// Health warnings compare these with the card's peaks, so even a short run has them. Other goldens take too long.
+constexpr std::string_view kRatedEarly[] = {"fp32", "memory", "pcie"};
 constexpr auto kHotTime = 500ms;
 /// Halves of the load steps' periods. Each period gets about kLoadStepTime.
 constexpr std::chrono::milliseconds kLoadHalfPeriods[] = {10ms, 50ms, 250ms, 1000ms};
@@ -95,6 +101,9 @@ void Planner::add_opening() {
   add_cover();
   // The first edges are those at which occupancy bugs show. A short burn-in then gets to full power early.
   add_edges(0, 2);
+  for (const Job& job : heavy_) {
+    if (std::ranges::count(kRatedEarly, job.kernel->name) > 0) add_rated(job);
+  }
   opening_ = queue_.size();
   add_fresh();
   add_edges(2, kEdgeCount);
@@ -104,7 +113,7 @@ void Planner::add_opening() {
 void Planner::add_cycle() {
   if (cycle_ > 0) add_cover();
   ++cycle_;
-  add_rated();
+  for (const Job& job : heavy_) add_rated(job);
   for (int round = 0; round < (hot_.empty() ? 4 : 1); ++round) {
     add_sweep();
     add_fresh();
@@ -159,8 +168,13 @@ void Planner::add_fresh() {
   }
 }
 
-void Planner::add_rated() {
-  for (const Job& job : heavy_) queue_.push_back({.job = job, .budget = {2 * kSweepTime}, .rated = true});
+void Planner::add_rated(const Job& job) {
+  const Seconds settling = job.kernel->load.heat == Heat::none ? 0s : kSettlingTime;
+  queue_.push_back({.job = job,
+                    .phase = Phase::speed,
+                    .budget = {kRatedTime},
+                    .duration = settling + 2.5 * kRatedTime,
+                    .rated_after = settling});
 }
 
 void Planner::add_checks_near_heat() {

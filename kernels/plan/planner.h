@@ -19,10 +19,11 @@ enum class Phase : uint32_t {
   after_heat,
   beside_heat,
   heat,
-  memory
+  memory,
+  speed
 };
-constexpr const char* kPhaseNames[] = {"cover",      "edges",      "sweep",       "fresh", "sustained",
-                                       "load_steps", "after_heat", "beside_heat", "heat",  "memory"};
+constexpr const char* kPhaseNames[] = {"cover",      "edges",       "sweep", "fresh",  "sustained", "load_steps",
+                                       "after_heat", "beside_heat", "heat",  "memory", "speed"};
 
 using Seconds = std::chrono::duration<double>;
 
@@ -46,10 +47,10 @@ struct Subject {
 struct Step {
   Job job = {};
   Phase phase = Phase::sweep;
-  Budget budget = {};                 ///< of each batch
-  Seconds duration{0};                ///< batches are repeated for this long
-  std::chrono::milliseconds rest{0};  ///< idle time after each batch
-  bool rated = false;                 ///< its throughput is comparable with other GPUs'
+  Budget budget = {};                       ///< of each batch
+  Seconds duration{0};                      ///< batches are repeated for this long
+  std::chrono::milliseconds rest{0};        ///< idle time after each batch
+  std::optional<Seconds> rated_after = {};  ///< from then on, its throughput is comparable with other GPUs'
 
   /// Whether extra time for a failing check may follow it. That would break the stretch at the power limit, or delay
   /// the first pass.
@@ -74,7 +75,7 @@ class Planner {
   void add_edges(uint32_t from, uint32_t to);
   void add_sweep();
   void add_fresh();
-  void add_rated();
+  void add_rated(const Job& job);
   void add_load_steps();
   void add_checks_near_heat();
 

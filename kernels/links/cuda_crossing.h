@@ -1,0 +1,49 @@
+// One crossing on real GPUs.
+//
+// A trial moves a window of the sender's buffer into the receiver's, where it is compared. The window shifts with each
+// trial, so what an earlier one left is as wrong as poison would be. Trials take turns on two lanes, each with its own
+// streams and its own part of the receiver's buffer, so that the link stays busy while one lane compares.
+#pragma once
+
+#include <array>
+
+#include "kernels/device/steps.h"
+#include "kernels/links/link_steps.h"
+
+namespace gpusoak {
+
+constexpr size_t kLanes = 2;
+/// Large enough to hide the time of a launch, and small enough that the windows of one crossing stay in an H100's L2.
+/// The cards' memories then don't hold the link back.
+constexpr size_t kWindowWords = 12 * kMiB / sizeof(Word);
+
+/// What a card needs for one crossing in one direction. All of it belongs to the device that is current when it's made.
+struct Port {
+  struct Lane {
+    Stream stream = make_stream();
+    Event done = make_ordering_event();
+  };
+
+  struct Scores {
+    Scoreboard planting;
+    LinkScore lanes[kLanes];
+  };
+
+  static Event make_ordering_event();
+
+  std::array<Lane, kLanes> lanes = {};
+  DeviceArray<Word> buffer = device_array<Word>(kLanes * kWindowWords);
+  DeviceArray<Scores> scores = device_array<Scores>(1);
+};
+
+struct End {
+  int device;
+  uint32_t sm_count;
+  const Port& port;
+};
+
+/// `has_atomics` if the link carries them; PCIe mostly doesn't. May run on many threads at once.
+CrossingOutcome cross(const Crossing& crossing, const End& sender, const End& receiver, bool has_atomics,
+                      std::chrono::microseconds time);
+
+}  // namespace gpusoak

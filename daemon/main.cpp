@@ -15,6 +15,7 @@ ExitCode run(const Config& config) {
     case Command::serve:
       return serve(config);
     case Command::burn_in:
+    case Command::check:
       return burn_in(config);
     case Command::status:
       return show_status(config);

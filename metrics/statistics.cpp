@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/math/distributions/binomial.hpp>
+#include <boost/math/statistics/univariate_statistics.hpp>
 #include <cmath>
 #include <numeric>
 
@@ -31,6 +32,8 @@ double rarest_defect_seen(double operations) {
   constexpr double kShareThatShows = 0.95;
   return std::min(1.0, -std::log(0.05) / (kShareThatShows * operations));
 }
+
+double median(std::vector<double> values) { return boost::math::statistics::median(values); }
 
 Interval interval(const Tally& tally) { return {bound_below(tally, 0.025), bound_above(tally, 0.025)}; }
 

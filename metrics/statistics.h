@@ -34,6 +34,9 @@ Interval interval(const Tally& tally);
 /// allows for one wrong result in twenty not reaching the output.
 double rarest_defect_seen(double operations);
 
+/// Of one value or more.
+double median(std::vector<double> values);
+
 /// The chance, over all places together, of naming one when failures are in fact spread evenly. It is far below the
 /// 1% that is promised, because the test is repeated as failures come in.
 constexpr double kBlameLevel = 0.0005;

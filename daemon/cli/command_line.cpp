@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 
 #include "daemon/cli/settings.h"
+#include "daemon/monitor/scenario.h"
+#include "daemon/report/fleet.h"
 #include "daemon/support/exit.h"
 #include "daemon/support/text.h"
 #include "kernels/core/build.h"
@@ -48,6 +50,27 @@ void refuse_leftovers(const CLI::App& app, const CLI::App* command) {
   throw UsageError(unknown_name(command->get_name() + " option", word, valid));
 }
 
+void check_scenario(const std::string& path) {
+  try {
+    read_scenario(path);
+  } catch (const std::exception& error) {
+    throw UsageError(fmt::format("--scenario: {}: {}", path, error.what()));
+  }
+}
+
+void read_baseline(Config& config) {
+  const NodeReport good = read_node_report(config.baseline);
+  const auto refuse = [&](const char* why) { throw UsageError(fmt::format("--baseline: {} {}", good.file, why)); };
+  if (good.judgement.reason_code == "broken") throw UsageError("--baseline: " + good.judgement.reason);
+  if (good.judgement.verdict != Verdict::pass) refuse("isn't the report of a node that passed");
+  config.baseline_model = good.cards.front().model;
+  if (std::ranges::count(good.cards, config.baseline_model, &NodeReport::Card::model) != std::ssize(good.cards))
+    refuse("has cards of several models");
+  const std::vector<Limit> limits = limits_from_baseline(good.measurements, config.baseline_tolerance);
+  if (limits.empty()) refuse("has no speeds; take the report of a burn-in of a minute or more");
+  config.limits.insert(config.limits.end(), limits.begin(), limits.end());
+}
+
 void apply_settings(const CLI::App& command, Config& config) {
   std::set<std::string> given;
   for (const Setting& setting : settings()) {
@@ -63,6 +86,9 @@ void apply_settings(const CLI::App& command, Config& config) {
   }
   if (command.count("--config") > 0) apply_config_file(command.get_option("--config")->results().back(), given, config);
   if (!config.scenario.empty() && !config.simulated()) throw UsageError("--scenario needs --simulate");
+  if (!config.scenario.empty() && (config.is_burn_in_or_check() || config.command == Command::serve))
+    check_scenario(config.scenario);
+  if (!config.baseline.empty()) read_baseline(config);
   if (config.command == Command::clear && !given.contains("gpus"))
     throw UsageError("clear needs --gpus, with indices or UUIDs");
 }

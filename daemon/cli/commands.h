@@ -6,6 +6,7 @@
 namespace gpusoak {
 
 ExitCode serve(const Config& config);
+/// And `check`.
 ExitCode burn_in(const Config& config);
 ExitCode show_status(const Config& config);
 ExitCode show_history(const Config& config);

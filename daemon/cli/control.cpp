@@ -34,6 +34,14 @@ void narrow(Json& report, const std::vector<std::string>& names) {
                                        [](const Json& a, const Json& b) { return verdict_of(a) < verdict_of(b); });
   for (const char* key : {"verdict", "reason_code", "reason"}) report[key] = worst.at(key);
   report["gpus"] = kept;
+  const auto is_kept = [&](const Json& index) {
+    return std::any_of(kept.begin(), kept.end(), [&](const Json& gpu) { return gpu.at("gpu") == index; });
+  };
+  Json links = Json::array();
+  for (const Json& link : report.value("links", Json::array())) {
+    if (is_kept(link.at("from")) || is_kept(link.at("to"))) links.push_back(link);
+  }
+  report["links"] = links;
 }
 
 /// A failure is the one verdict that holds while nobody watches the cards.

@@ -7,6 +7,9 @@
 namespace gpusoak {
 namespace {
 
+constexpr const char* kLinkCheckSummaries[] = {"verified copies between GPUs, by the copy engines",
+                                               "verified loads, stores and atomics between GPUs, by the SMs"};
+
 Json kernel_json(const Kernel& kernel) {
   Json out = {{"kernel", kernel.name},
               {"summary", kernel.summary},
@@ -40,6 +43,12 @@ ExitCode list(const Config& config) {
                          : std::get<Reproducer>(std::ranges::find(kernel.forms, name.bug, &Form::name)->role).bug;
     kernel_rows.push_back({(name.bug.empty() ? "" : "  ") + name.text(), summary});
   }
+  for (const LinkCheck check : selected_link_checks(config)) {
+    const Kernel kernel{
+        name_of(check), kLinkCheckSummaries[static_cast<size_t>(check)], {{}}, {{.trials = Trials::only_cached}}};
+    kernels.push_back(kernel_json(kernel));
+    kernel_rows.push_back({kernel.name, kernel.summary});
+  }
 
   const Inventory inventory = Lookout(config).inventory();
   Json gpus = Json::array();
@@ -58,6 +67,8 @@ ExitCode list(const Config& config) {
                     {"model", id.model},
                     {"serial", id.serial},
                     {"pci", id.pci},
+                    {"vbios", id.vbios},
+                    {"part_number", id.part_number},
                     {"problem", problem},
                     {"not_applicable", lacking}});
     gpu_rows.push_back({std::to_string(id.index), id.model, id.uuid, id.pci,

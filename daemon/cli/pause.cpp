@@ -16,13 +16,15 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-class Errand {
+constexpr double kUsualTimeout = 10;  // in seconds
+
+class HoldRequest {
  public:
-  Errand(const Config& config, Json request)
+  HoldRequest(const Config& config, Json request)
       : config_(config),
         request_(std::move(request)),
-        deadline_(Clock::now() +
-                  std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(config.timeout))) {}
+        deadline_(Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                     std::chrono::duration<double>(config.timeout.value_or(kUsualTimeout)))) {}
 
   /// Until every daemon and burn-in has carried the request out. Returns whether any is running.
   bool run(const std::function<void(Holds&)>& without_daemon) {
@@ -38,7 +40,7 @@ class Errand {
         throw Refusal(ExitCode::inconclusive, fmt::format("{} after {}",
                                                           answered_ ? "the hold stands, but a worker still has its GPU"
                                                                     : "no answer from the daemon",
-                                                          duration_text(config_.timeout)));
+                                                          duration_text(config_.timeout.value_or(kUsualTimeout))));
       }
     }
   }
@@ -95,16 +97,16 @@ ExitCode conclude(const Config& config, const char* verb, const std::string& hol
 }  // namespace
 
 ExitCode pause_gpus(const Config& config) {
-  Errand errand(config,
-                {{"command", "pause"}, {"hold", config.hold}, {"gpus", config.gpus}, {"expire", config.expire}});
+  HoldRequest hold_request(
+      config, {{"command", "pause"}, {"hold", config.hold}, {"gpus", config.gpus}, {"expire", config.expire}});
   const Hold hold{config.hold, config.gpus, config.expire > 0 ? unix_now() + config.expire : 0};
-  return conclude(config, "Paused", config.hold, errand.run([&](Holds& holds) { holds.add(hold); }));
+  return conclude(config, "Paused", config.hold, hold_request.run([&](Holds& holds) { holds.add(hold); }));
 }
 
 ExitCode resume_gpus(const Config& config) {
   const std::string name = config.all_holds ? "" : config.hold;
-  Errand errand(config, {{"command", "resume"}, {"hold", name}, {"gpus", config.gpus}});
-  return conclude(config, "Released", name, errand.run([&](Holds& holds) { holds.release(name, config.gpus); }));
+  HoldRequest hold_request(config, {{"command", "resume"}, {"hold", name}, {"gpus", config.gpus}});
+  return conclude(config, "Released", name, hold_request.run([&](Holds& holds) { holds.release(name, config.gpus); }));
 }
 
 }  // namespace gpusoak

@@ -62,6 +62,10 @@ bool expects_the_same(const Job& job, const Mismatch& mismatch) {
 Job replayable_job(const Incident& incident) {
   if (incident.kernel.empty())
     throw UsageError(fmt::format("incident {} ({}) has no trial to run", incident.id, name_of(incident.kind)));
+  if (link_check_named(incident.kernel))
+    throw UsageError(fmt::format(
+        "incident {} is of a link; test the links again with: gpusoak burn-in --kernels 'peer_*' --duration 1m",
+        incident.id));
   const Job job = job_of(incident);
   if (job.form->is_reproducer()) throw UsageError("an incident is never of a reproducer; use sweep for those");
   return job;

@@ -13,7 +13,7 @@ ExitCode selftest(const Config& config) {
   std::erase_if(checks, [](const SubjectName& name) { return !name.bug.empty(); });
   if (config.injected()) throw UsageError("selftest plants its own faults; leave out --inject");
   Workbench bench(config);
-  const auto selftest = std::get<Selftest>(bench.run(SelftestOrder{checks}));
+  const auto selftest = std::get<Selftest>(bench.run(SelftestOrder{checks, selected_link_checks(config)}));
 
   Json results = Json::array();
   Rows rows{{"Check", "bitflip", "nan", "stuck", "dropped", "Trials"}};

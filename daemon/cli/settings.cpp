@@ -24,6 +24,11 @@ void add_kernels(std::vector<std::string>& patterns, Text text) {
   for (Text pattern : parse_list(text)) check_kernel_pattern(patterns.emplace_back(pattern));
 }
 
+void add_limit(Config& config, const Limit& limit) {
+  std::erase_if(config.limits, [&](const Limit& earlier) { return earlier.key() == limit.key(); });
+  config.limits.push_back(limit);
+}
+
 void add_items(std::vector<std::string>& list, Text text) {
   for (Text item : parse_list(text)) list.push_back(item);
 }
@@ -86,7 +91,7 @@ const std::vector<Setting>& settings() {
       {"inject",
        many,
        "SPEC",
-       "Plant faults: fault=bitflip[,gpu=1][,kernel=rmsd][,sm=17][,rate=0.01]",
+       "Plant faults: fault=bitflip[,gpu=1][,kernel=rmsd][,sm=17][,link=2-5][,rate=0.01]",
        {},
        [](Config& c, Text v) { c.injections.push_back(parse_injection(v)); }},
       {"duration",
@@ -95,17 +100,71 @@ const std::vector<Setting>& settings() {
        "How long to test, such as 90s, 10m or 1h30m (default: 1h)",
        {burn_in},
        [](Config& c, Text v) { c.duration = parse_duration(v); }},
+      {"fail-fast",
+       flag,
+       "",
+       "Stop at the first failure",
+       {burn_in},
+       [](Config& c, Text v) { c.fail_fast = parse_boolean(v); }},
+      {"only-idle",
+       flag,
+       "",
+       "Leave out GPUs that a process uses or that have a hold",
+       {burn_in},
+       [](Config& c, Text v) { c.only_idle = parse_boolean(v); }},
+      {"strict",
+       flag,
+       "",
+       "Fail a GPU that has any health warning",
+       {serve, burn_in, check, summarize},
+       [](Config& c, Text v) {
+         if (parse_boolean(v)) add_limit(c, {LimitKind::strict});
+       }},
+      {"baseline",
+       one,
+       "REPORT",
+       "Fail a GPU that is slower in a heavy check or a link than this good node's JSON report",
+       {serve, burn_in, check, summarize},
+       [](Config& c, Text v) { c.baseline = parse_path(v); }},
+      {"baseline-tolerance",
+       one,
+       "PERCENT",
+       "How much slower than the baseline a GPU may be (default: 5%)",
+       {serve, burn_in, check, summarize},
+       [](Config& c, Text v) { c.baseline_tolerance = parse_tolerance(v); }},
+      {"at-least",
+       many,
+       "NAME=VALUE",
+       "Fail a GPU whose speed or reading is below this, such as pcie_width=16 or peer_copy=335GB/s",
+       {serve, burn_in, check, summarize},
+       [](Config& c, Text v) {
+         for (Text item : parse_list(v)) add_limit(c, parse_limit(LimitKind::at_least, item));
+       }},
+      {"at-most",
+       many,
+       "NAME=VALUE",
+       "Fail a GPU whose speed or reading is above this, such as temperature_celsius=85",
+       {serve, burn_in, check, summarize},
+       [](Config& c, Text v) {
+         for (Text item : parse_list(v)) add_limit(c, parse_limit(LimitKind::at_most, item));
+       }},
+      {"loopback",
+       flag,
+       "",
+       "Also run the link checks from each GPU to itself, which works with a single GPU",
+       {serve, burn_in, check},
+       [](Config& c, Text v) { c.loopback = parse_boolean(v); }},
       {"memory",
        one,
        "SIZE",
-       "Device memory to test, such as 90% or 4GiB (default: 90% for burn-in, else 448MiB)",
-       {serve, burn_in, sweep, replay, selftest},
+       "Device memory to test, such as 90% or 4GiB (default: 90% for burn-in and check, else 448MiB)",
+       {serve, burn_in, check, sweep, replay, selftest},
        [](Config& c, Text v) { c.memory = parse_memory(v); }},
       {"expect-gpus",
        one,
        "N",
        "Fewer GPUs than this is inconclusive",
-       {serve, burn_in},
+       {serve, burn_in, check},
        [](Config& c, Text v) { c.expect_gpus = parse_count(v, 0, kMostGpus); }},
       {"max-age",
        one,
@@ -123,7 +182,7 @@ const std::vector<Setting>& settings() {
        many,
        "LIST",
        "Programs to ignore when deciding whether a GPU is busy, such as monitoring agents; wildcards work",
-       {serve, burn_in, sweep, replay, selftest},
+       {serve, burn_in, check, sweep, replay, selftest},
        [](Config& c, Text v) { add_items(c.ignore_processes, v); }},
       {"hooks",
        flag,
@@ -153,8 +212,8 @@ const std::vector<Setting>& settings() {
       {"timeout",
        one,
        "TIME",
-       "How long to wait (default: 10s)",
-       {pause, resume},
+       "How long to wait (default: 10s, and 60s for check)",
+       {pause, resume, check},
        [](Config& c, Text v) { c.timeout = parse_duration(v); }},
       {"expect",
        many,
@@ -166,13 +225,13 @@ const std::vector<Setting>& settings() {
        one,
        "CELSIUS",
        "Pause the load at this temperature (default: the card's slowdown temperature)",
-       {serve, burn_in},
+       {serve, burn_in, check},
        [](Config& c, Text v) { c.max_temperature = parse_count(v, 20, 125); }},
       {"hang-timeout",
        one,
        "TIME",
        "How far a batch may overrun before it counts as a hang (default: 5s)",
-       {serve, burn_in, sweep, replay, selftest},
+       {serve, burn_in, check, sweep, replay, selftest},
        [](Config& c, Text v) {
          c.hang_timeout = parse_duration(v);
          if (c.hang_timeout < 1 || c.hang_timeout > 600) throw UsageError("it must be from 1s to 10m");
@@ -187,7 +246,7 @@ const std::vector<Setting>& settings() {
        flag,
        "",
        "Run as a client of the MPS server, if there is one, instead of beside it",
-       {serve, burn_in, sweep, replay, selftest},
+       {serve, burn_in, check, sweep, replay, selftest},
        [](Config& c, Text v) { c.mps = parse_boolean(v); }},
       {"since",
        one,
@@ -205,9 +264,14 @@ const std::vector<Setting>& settings() {
        one,
        "FILE",
        "Also write a self-contained page",
-       {burn_in, status, sweep, summarize},
+       {burn_in, check, status, sweep, summarize},
        [](Config& c, Text v) { c.html = parse_path(v); }},
-      {"junit", one, "FILE", "Also write JUnit XML", {burn_in}, [](Config& c, Text v) { c.junit = parse_path(v); }},
+      {"junit",
+       one,
+       "FILE",
+       "Also write JUnit XML",
+       {burn_in, check},
+       [](Config& c, Text v) { c.junit = parse_path(v); }},
   };
   return table;
 }

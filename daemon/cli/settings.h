@@ -18,6 +18,7 @@ struct CommandInfo {
 inline constexpr CommandInfo kCommands[] = {
     {Command::serve, "serve", "Soak the GPUs until stopped, and serve /metrics"},
     {Command::burn_in, "burn-in", "Test all GPUs at full load, then give a verdict"},
+    {Command::check, "check", "Run every check once, in a few seconds, then give a verdict"},
     {Command::status, "status", "Show the running daemon's verdicts, or the stored failures if none runs"},
     {Command::history, "history", "Show past verdicts, incidents and daily counts, of removed cards too"},
     {Command::list, "list", "Show the kernels, their bugs and the GPUs"},

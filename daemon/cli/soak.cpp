@@ -1,4 +1,4 @@
-// serve and burn-in: the same supervisor, until it is stopped or until the time is up.
+// serve, burn-in and check: the same supervisor, until it is stopped or until its work is done.
 #include "daemon/cli/commands.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/settings.h"
@@ -56,9 +56,8 @@ ExitCode burn_in(const Config& config) {
   Supervisor supervisor(config, rereading(config));
   ProgressDisplay progress(config.duration);
   supervisor.run([&] {
-    progress.show(supervisor);
-    if (supervisor.seconds_run() >= config.duration) supervisor.begin_ending();
-    return !supervisor.is_hopeless() && !supervisor.has_ended();
+    if (config.command == Command::burn_in) progress.show(supervisor);
+    return !supervisor.has_ended();
   });
 
   const NodeStatus node = supervisor.status();

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <future>
 #include <set>
 
@@ -38,6 +40,15 @@ ExitCode summarize(const Config& config) {
     }));
   }
   for (std::future<void>& reader : readers) reader.get();
+
+  const auto has_its_model = [&](const NodeReport& report) {
+    return std::ranges::count(report.cards, config.baseline_model, &NodeReport::Card::model) > 0;
+  };
+  if (!config.baseline.empty() && std::ranges::none_of(reports, has_its_model)) {
+    throw UsageError(fmt::format("--baseline: {} is a report of another model: {}, which none of these reports has",
+                                 config.baseline.string(), config.baseline_model));
+  }
+  for (NodeReport& report : reports) apply_limits(report, config.limits, config.baseline_model);
 
   const Json summary = summarize_fleet(std::move(reports), config.expect_hosts);
   print(config, summary, fleet_text(summary));

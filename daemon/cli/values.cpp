@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "daemon/health/limits.h"
 #include "daemon/support/exit.h"
 #include "daemon/support/text.h"
 
@@ -32,6 +33,14 @@ double parse_rate(const std::string& text) {
   const double rate = take_number(rest, std::chars_format::general).value_or(0);
   if (!rest.empty() || rate <= 0 || rate > 1) refuse(text, "a rate above 0 and up to 1");
   return rate;
+}
+
+Pair parse_pair(const std::string& text) {
+  constexpr uint64_t kMostIndex = 63;
+  const size_t dash = text.find('-');
+  if (dash == std::string::npos) refuse(text, "a sender's and a receiver's index, such as 2-5");
+  return {static_cast<uint32_t>(parse_integer(text.substr(0, dash), 0, kMostIndex)),
+          static_cast<uint32_t>(parse_integer(text.substr(dash + 1), 0, kMostIndex))};
 }
 
 size_t index_in(const char* what, const std::string& name, const std::vector<std::string>& valid) {
@@ -96,6 +105,32 @@ double parse_duty(const std::string& text) {
   return percent / 100;
 }
 
+double parse_tolerance(const std::string& text) {
+  std::string_view unit = text;
+  const double percent = take_number(unit).value_or(100);
+  if (unit != "%" || percent > 99) refuse(text, "a share from 0% to 99%");
+  return percent / 100;
+}
+
+Limit parse_limit(LimitKind kind, const std::string& text) {
+  static const std::map<char, double> kPrefixes = {{'k', 1e3}, {'M', 1e6}, {'G', 1e9}, {'T', 1e12}, {'P', 1e15}};
+  constexpr std::string_view kUnits[] = {"", "B/s", "OP/s", "FLOP/s", "Hz", "W", "C", "B"};
+  const std::string expected = "NAME=VALUE, such as pcie_width=16, fp32=50T or peer_copy=335GB/s";
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos) refuse(text, expected);
+  const std::string name = text.substr(0, equals);
+  index_in("speed or reading", name, limit_names());
+  std::string_view unit = std::string_view(text).substr(equals + 1);
+  std::optional<double> bound = take_number(unit, std::chars_format::general);
+  if (unit.starts_with(' ')) unit.remove_prefix(1);
+  if (bound && !unit.empty() && kPrefixes.contains(unit.front())) {
+    *bound *= kPrefixes.at(unit.front());
+    unit.remove_prefix(1);
+  }
+  if (!bound || !std::isfinite(*bound) || std::ranges::count(kUnits, unit) == 0) refuse(text, expected);
+  return {kind, name, *bound};
+}
+
 std::string parse_hold_name(const std::string& text) {
   if (text.empty() || text.size() > 100 || !boost::all(text, boost::is_alnum() || boost::is_any_of("._:@+-"))) {
     refuse(text, "a name of up to 100 letters, digits and ._:@+-");
@@ -124,7 +159,7 @@ Injection parse_injection(const std::string& text) {
     if (equals == std::string::npos || equals + 1 == item.size()) refuse(item, "KEY=VALUE, such as fault=bitflip");
     const std::string key = item.substr(0, equals);
     const std::string value = item.substr(equals + 1);
-    index_in("key", key, {"fault", "gpu", "kernel", "sm", "rate"});
+    index_in("key", key, {"fault", "gpu", "kernel", "sm", "link", "rate"});
     if (key == "fault") {
       injection.fault.kind =
           static_cast<FaultKind>(index_in("fault", value, {std::begin(kFaultNames), std::end(kFaultNames)}));
@@ -132,14 +167,19 @@ Injection parse_injection(const std::string& text) {
     }
     if (key == "gpu") injection.gpu = value;
     if (key == "sm") injection.fault.sm = static_cast<uint32_t>(parse_integer(value, 0, kMaxSms - 1));
+    if (key == "link") injection.link = parse_pair(value);
     if (key == "rate") injection.fault.rate = parse_rate(value);
     if (key == "kernel") {
-      std::vector<std::string> names;
+      std::vector<std::string> names(std::begin(kLinkCheckNames), std::end(kLinkCheckNames));
       for (const Kernel& kernel : all_kernels()) names.emplace_back(kernel.name);
       injection.kernel = names[index_in("kernel", value, names)];
     }
   }
   if (!has_fault) throw UsageError("it needs a fault: fault=bitflip, nan, stuck, dropped, hang or crash");
+  const bool is_link_check = link_check_named(injection.kernel).has_value();
+  if (injection.link && !injection.kernel.empty() && !is_link_check)
+    throw UsageError("a link runs only the kernels peer_copy and peer_access");
+  if ((injection.link || is_link_check) && injection.fault.sm != kNoSm) throw UsageError("a link has no SMs");
   return injection;
 }
 

@@ -13,6 +13,10 @@ double parse_duration(const std::string& text);
 MemoryRequest parse_memory(const std::string& text);
 /// From 1% to 100%, as a share.
 double parse_duty(const std::string& text);
+/// From 0% to 99%, as a share.
+double parse_tolerance(const std::string& text);
+/// pcie_width=16, fp32=50T or peer_copy=335GB/s
+Limit parse_limit(LimitKind kind, const std::string& text);
 std::string parse_hold_name(const std::string& text);
 /// HOST:PORT, where the host is an address, `localhost`, or empty for all interfaces.
 Endpoint parse_endpoint(const std::string& text);

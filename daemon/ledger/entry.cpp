@@ -17,6 +17,7 @@ Total& Total::operator+=(const Total& more) {
 }
 
 std::string topic_of(const Fact& fact) {
+  if (const auto* missed = std::get_if<Missed>(&fact)) return "missed " + missed->limit.key();
   const auto* settled = std::get_if<Settled>(&fact);
   if (settled == nullptr) return std::string(kFactNames[fact.index()]);
   // Software is blamed check by check.
@@ -26,6 +27,7 @@ std::string topic_of(const Fact& fact) {
 
 bool accuses(const LedgerEntry& entry) {
   if (const auto* settled = std::get_if<Settled>(&entry.fact)) return settled->resolution != Resolution::explained;
+  if (const auto* missed = std::get_if<Missed>(&entry.fact)) return !missed->over;
   return std::holds_alternative<Suspected>(entry.fact) || std::holds_alternative<Voided>(entry.fact) ||
          std::holds_alternative<StateLost>(entry.fact);
 }

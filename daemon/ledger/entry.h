@@ -24,6 +24,8 @@ struct Suspected {
   IncidentKind kind = IncidentKind::mismatch;
   TrialRecord trial = {};  ///< empty for what the driver reports
   std::string text = {};
+  std::vector<std::string> partners =
+      {};  ///< of trouble on a link: the other cards, each of which has such an entry too
 };
 
 BOOST_DEFINE_ENUM_CLASS(Resolution,
@@ -78,6 +80,13 @@ struct EccBaseline {
   double errors = 0;
 };
 
+/// The card doesn't meet a limit that the user set. With `over`, it has since been seen to.
+struct Missed {
+  Limit limit = {};
+  std::string text = {};
+  bool over = false;
+};
+
 /// An operator has drawn a line under all that came before.
 struct Cleared {
   UnixTime state_lost_at = 0;  ///< the node's last loss of state, which this card is cleared of too
@@ -93,13 +102,13 @@ struct Judged {
   Judgement judgement = {};
 };
 
-using Fact =
-    std::variant<Found, Gone, Suspected, Settled, Blind, Counted, Voided, EccBaseline, Cleared, StateLost, Judged>;
+using Fact = std::variant<Found, Gone, Suspected, Settled, Blind, Counted, Voided, EccBaseline, Cleared, StateLost,
+                          Judged, Missed>;
 
 /// In the order of Fact's alternatives, as the state spells them.
 inline constexpr std::array<std::string_view, std::variant_size_v<Fact>> kFactNames = {
-    "found",  "gone",         "suspected", "settled",    "blind", "counted",
-    "voided", "ecc_baseline", "cleared",   "state_lost", "judged"};
+    "found",  "gone",         "suspected", "settled",    "blind",  "counted",
+    "voided", "ecc_baseline", "cleared",   "state_lost", "judged", "missed"};
 
 /// The target of entries that are about no one card.
 constexpr const char* kNodeTarget = "";

@@ -70,9 +70,9 @@ struct Versions {
   std::string library = {};  ///< with its name, if the check runs one
 };
 
-/// The first eight are the reasons for which a card fails.
-BOOST_DEFINE_ENUM_CLASS(IncidentKind, mismatch, crash, hang, xid, ecc, remap_failed, lost, worn, unconfirmed,
-                        blind_comparison, library_error)
+/// The first nine are the reasons for which a card fails.
+BOOST_DEFINE_ENUM_CLASS(IncidentKind, mismatch, crash, hang, xid, ecc, remap_failed, lost, worn, link_mismatch,
+                        unconfirmed, blind_comparison, library_error)
 
 struct Incident : TrialRecord {
   std::string id = {};

@@ -56,7 +56,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Stress, {{Stress::none, "none"}, {Stress::scratch, 
 GPUSOAK_JSON_FIELDS(Tally, trials, failures)
 GPUSOAK_JSON_FIELDS(SubjectName, kernel, bug)
 GPUSOAK_JSON_FIELDS(Total, tally, incidents, covered_at, covered_by)
-GPUSOAK_JSON_FIELDS(GpuIdentity, index, uuid, model, serial, pci, architecture)
+GPUSOAK_JSON_FIELDS(GpuIdentity, index, uuid, model, serial, pci, architecture, vbios, part_number)
 GPUSOAK_JSON_FIELDS(Launch, grid, block, blocks_per_sm, rotation, algorithm, stress, shuffled_threads, poison_shared)
 GPUSOAK_JSON_FIELDS(TrialRecord, kernel, form, variant, seed, extent, launch, fresh)
 GPUSOAK_JSON_FIELDS(WrongWord, offset, expected, actual, xor_mask)

@@ -26,7 +26,7 @@ bool closes(const LedgerEntry& later, const LedgerEntry& earlier) {
 
 /// Others have done their work once they are appended.
 bool stays_at_hand(const LedgerEntry& entry) {
-  return is_one_of<Settled>(entry) ? accuses(entry) : !is_one_of<Voided>(entry);
+  return is_one_of<Settled, Missed>(entry) ? accuses(entry) : !is_one_of<Voided>(entry);
 }
 
 void void_coverage(Standing& standing, const Voided& voided) {

@@ -27,6 +27,16 @@ std::optional<Judgement> conviction(const Standing& card) {
   return Judgement{named<Reason>(name_of(first.kind)).value_or(Reason::mismatch), first.text};
 }
 
+std::optional<Judgement> missed_limit(const Standing& card) {
+  const std::vector<EntryOf<Missed>> missed = card.all<Missed>();
+  if (missed.empty()) return std::nullopt;
+  constexpr size_t kNamed = 3;
+  std::vector<std::string> texts;
+  for (size_t i = 0; i < std::min(kNamed, missed.size()); ++i) texts.push_back(missed[i].fact.text);
+  if (missed.size() > kNamed) texts.push_back(fmt::format("it misses {} more limits", missed.size() - kNamed));
+  return Judgement{Reason::below_spec, join(texts, "; ")};
+}
+
 std::optional<Judgement> absence(const Standing& card, const Situation& given) {
   if (given.present) return std::nullopt;
   if (!given.node_problem.empty()) return Judgement{Reason::unavailable, given.node_problem};
@@ -122,11 +132,15 @@ Judgement sufficiency(const Standing& card, const Situation& given) {
     return {Reason::busy, "paused by " + join(given.holds)};
   if (given.burn_in && given.burn_in->interrupted)
     return {Reason::untested, "interrupted after " + duration_text(given.burn_in->seconds)};
-  if (given.checks.empty()) return {Reason::untested, "no check is selected that this card can run"};
+  if (given.checks.empty() && given.links == LinkCover::none_needed)
+    return {Reason::untested, "no check is selected that this card can run"};
   if (!untested.empty()) return {Reason::untested, untested_text(untested)};
   if (!given.surveyed) return {Reason::unwatched, "its health hasn't been read yet"};
-  const Judgement pass{Reason::none};
-  return given.burn_in ? shortfall(*given.burn_in).value_or(pass) : pass;
+  if (const auto too_short = given.burn_in ? shortfall(*given.burn_in) : std::nullopt) return *too_short;
+  if (given.links == LinkCover::awaited)
+    return {Reason::untested, "its links to the other GPUs haven't all been tested"};
+  if (!given.unmeasured.empty()) return {Reason::untested, given.unmeasured};
+  return {Reason::none};
 }
 
 }  // namespace
@@ -154,7 +168,7 @@ std::vector<std::string> untested_checks(const Standing& card, const Situation& 
 
 Judgement judge(const Standing& card, const Standing& node, const Situation& given) {
   for (const std::optional<Judgement>& objection :
-       {conviction(card), absence(card, given), lost_state(card, node), suspicion(card, given),
+       {conviction(card), missed_limit(card), absence(card, given), lost_state(card, node), suspicion(card, given),
         drivers_request(given.telemetry), blindness(card, given), obstacle(given)}) {
     if (objection) return *objection;
   }

@@ -18,6 +18,9 @@ struct BurnIn {
   bool interrupted = false;
 };
 
+/// How far a card's links have been tested in this run.
+enum class LinkCover { none_needed, awaited, complete };
+
 /// What is so at this moment. None of it is evidence, and none of it is stored.
 struct Situation {
   UnixTime now = 0;
@@ -30,6 +33,9 @@ struct Situation {
   Telemetry telemetry = {};
   Activity activity = Activity::unavailable;
   std::vector<std::string> holds = {};
+  std::optional<double> too_hot_from = {};  ///< the temperature at which its load pauses
+  LinkCover links = LinkCover::none_needed;
+  std::string unmeasured = {};  ///< why a limit can't be judged, if so
   std::optional<BurnIn> burn_in = {};
 };
 

@@ -24,6 +24,8 @@ using EventSet = void*;
 
 constexpr int kGpuSensor = 0;
 constexpr int kSlowdownThreshold = 1;
+constexpr int kMemoryMaxThreshold = 2;
+constexpr int kGpuMaxThreshold = 3;
 constexpr int kSmClock = 1;
 constexpr int kMemoryClock = 2;
 constexpr int kCorrected = 0;
@@ -33,12 +35,22 @@ constexpr unsigned kMigEnabled = 1;
 constexpr int kComputeProhibited = 2;
 constexpr int kComputeExclusive = 3;
 constexpr int kResetAction = 1;
+constexpr unsigned kMostNvLinks = 18;
 constexpr unsigned kTextBytes = 256;
 
 constexpr uint64_t kXidEvent = 0x8;
 constexpr uint64_t kUnavailableEvent = 0x4000;
 constexpr uint64_t kRecoveryActionEvent = 0x8000;
 
+constexpr unsigned kMemoryTemperatureField = 82;
+// NVLink's error counters: totals up to Ampere, and by link on Hopper and on Blackwell.
+constexpr unsigned kFlitCrcTotalField = 38;
+constexpr unsigned kDataCrcTotalField = 45;
+constexpr unsigned kRecoveryTotalField = 59;
+constexpr unsigned kLinkRecoveryField = 162;
+constexpr unsigned kLinkCrcField = 163;
+constexpr unsigned kLinkRecoveryEventsField = 215;
+constexpr unsigned kLinkSymbolErrorsField = 221;
 constexpr unsigned kSlowdownMarginField = 194;
 constexpr unsigned kRecoveryActionField = 230;
 
@@ -74,7 +86,7 @@ struct Field {  // nvmlDeviceGetFieldValues
   int type;
   Status status;
   union {
-    int32_t small;  ///< both fields above are small integers, so the low half holds them in any integer type
+    int32_t small;  ///< the low half holds a small number of any integer type
     uint64_t whole;
   } value;
 };

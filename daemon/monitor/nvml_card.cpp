@@ -16,6 +16,10 @@ std::optional<double> member(const std::optional<Record>& record, Value Record::
   return record ? std::optional<double>((*record).*which) : std::nullopt;
 }
 
+std::optional<double> product(std::optional<double> a, std::optional<double> b) {
+  return a && b ? std::optional(*a * *b) : std::nullopt;
+}
+
 /// A process may be in several lists. Seen from a container, different processes may have one id.
 std::multiset<unsigned> united(const std::multiset<unsigned>& some, const std::multiset<unsigned>& others) {
   std::multiset<unsigned> all;
@@ -78,6 +82,9 @@ void NvmlCard::read_quick() {
   note(utilization_ratio,
        member(get<nvml::Utilization>(Need::none, "nvmlDeviceGetUtilizationRates"), &nvml::Utilization::gpu), 0.01);
   note(memory_used_bytes, member(get<nvml::Memory>(Need::none, "nvmlDeviceGetMemoryInfo"), &nvml::Memory::used));
+  // An idle link slows down to save power, so these have to be read at the same time as the load.
+  note(pcie_width, get<unsigned>(Need::none, "nvmlDeviceGetCurrPcieLinkWidth"));
+  note(pcie_generation, get<unsigned>(Need::none, "nvmlDeviceGetCurrPcieLinkGeneration"));
   telemetry_.throttled.clear();
   if (const auto reasons = get<uint64_t>(Need::none, "nvmlDeviceGetCurrentClocksThrottleReasons")) {
     for (const auto& [throttle, bit] : kThrottleBits) telemetry_.throttled[throttle] = (*reasons & bit) != 0;
@@ -99,6 +106,78 @@ void NvmlCard::read_limits() {
   if (!slowdown && temperature && margin && least_margin) slowdown = *temperature + *margin - *least_margin;
   note(temperature_margin_celsius, margin);
   note(slowdown_temperature_celsius, slowdown);
+  // A card without the sensor gives 0.
+  const auto memory = field("the memory's temperature", nvml::kMemoryTemperatureField, Need::none);
+  note(memory_temperature_celsius, memory == 0 ? std::nullopt : memory);
+}
+
+void NvmlCard::read_ratings() {
+  using enum Reading;
+  const auto rating = [&](const char* function, auto... arguments) {
+    const std::optional<double> value = get<unsigned>(Need::none, function, arguments...);
+    return value == 0 ? std::nullopt : value;
+  };
+  note(default_power_limit_watts, rating("nvmlDeviceGetPowerManagementDefaultLimit"), 1e-3);
+  note(pcie_max_width, rating("nvmlDeviceGetMaxPcieLinkWidth"));
+  note(pcie_max_generation, rating("nvmlDeviceGetMaxPcieLinkGeneration"));
+  note(max_operating_temperature_celsius, rating("nvmlDeviceGetTemperatureThreshold", nvml::kGpuMaxThreshold));
+  note(max_memory_temperature_celsius, rating("nvmlDeviceGetTemperatureThreshold", nvml::kMemoryMaxThreshold));
+
+  // A core does a multiply and an add per clock, and memory moves data on both edges of its clock.
+  const auto sm_megahertz = rating("nvmlDeviceGetMaxClockInfo", nvml::kSmClock);
+  const auto memory_megahertz = rating("nvmlDeviceGetMaxClockInfo", nvml::kMemoryClock);
+  note(max_sm_clock_hertz, sm_megahertz, 1e6);
+  note(peak_fp32_operations_per_second, product(rating("nvmlDeviceGetNumGpuCores"), sm_megahertz), 2e6);
+  note(peak_memory_bytes_per_second, product(rating("nvmlDeviceGetMemoryBusWidth"), memory_megahertz), 2e6 / 8);
+
+  int mode = 0;
+  const auto pending_mode = get<int>(Need::none, "nvmlDeviceGetEccMode", &mode);
+  note(ecc_enabled, pending_mode ? std::optional(mode) : std::nullopt);
+}
+
+std::optional<double> NvmlCard::sum_of(std::initializer_list<unsigned> ids, std::span<const unsigned> links) {
+  std::vector<nvml::Field> fields;
+  for (const unsigned id : ids) {
+    for (const unsigned link : links) {
+      nvml::Field& field = fields.emplace_back();
+      field.id = id;
+      field.scope = link;
+    }
+  }
+  if (fields.empty()) return std::nullopt;
+  const nvml::Status status =
+      nvml_->call("nvmlDeviceGetFieldValues", handle_, static_cast<int>(fields.size()), fields.data());
+  std::optional<double> sum;
+  for (const nvml::Field& field : fields) {
+    if (status == nvml::kSuccess && field.status == nvml::kSuccess)
+      sum = sum.value_or(0) + static_cast<double>(field.value.whole);
+  }
+  return sum;
+}
+
+void NvmlCard::read_nvlinks() {
+  using enum Reading;
+  std::vector<unsigned> links;
+  double up = 0;
+  for (unsigned link = 0; link < nvml::kMostNvLinks; ++link) {
+    const auto is_active = get<int>(Need::none, "nvmlDeviceGetNvLinkState", link);
+    if (is_active) links.push_back(link);
+    up += is_active.value_or(0);
+  }
+  note(nvlinks, links.empty() ? std::nullopt : std::optional(links.size()));
+  note(nvlinks_up, links.empty() ? std::nullopt : std::optional(up));
+  if (links.empty()) return;
+
+  if (identity_.architecture >= 100) {
+    note(nvlink_errors_total, sum_of({nvml::kLinkRecoveryEventsField, nvml::kLinkSymbolErrorsField}, links));
+  } else if (identity_.architecture >= 90) {
+    note(nvlink_errors_total, sum_of({nvml::kLinkRecoveryField}, links));
+    note(nvlink_crc_errors_total, sum_of({nvml::kLinkCrcField}, links));
+  } else {
+    constexpr unsigned kNoLink[] = {0};
+    note(nvlink_errors_total, sum_of({nvml::kRecoveryTotalField}, kNoLink));
+    note(nvlink_crc_errors_total, sum_of({nvml::kFlitCrcTotalField, nvml::kDataCrcTotalField}, kNoLink));
+  }
 }
 
 void NvmlCard::read_memory_health() {
@@ -126,6 +205,8 @@ Observation NvmlCard::observe(bool thorough) {
   read_quick();
   if (thorough || had_trouble) {
     read_limits();
+    read_ratings();
+    read_nvlinks();
     read_memory_health();
   }
   if (reset_required_ && !telemetry_.is_raised(Reading::recovery_action))

@@ -41,6 +41,10 @@ class NvmlCard {
   void note(Reading reading, std::optional<double> value, double scale = 1);
   void read_quick();
   void read_limits();
+  void read_ratings();
+  void read_nvlinks();
+  /// Of those fields that the card offers, on each of these links.
+  std::optional<double> sum_of(std::initializer_list<unsigned> ids, std::span<const unsigned> links);
   void read_memory_health();
   std::optional<std::multiset<unsigned>> process_ids(const char* function, Need need);
 

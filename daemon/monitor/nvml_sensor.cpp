@@ -152,7 +152,9 @@ class NvmlSensor final : public Sensor {
                          nvml_.text("nvmlDeviceGetName", handle),
                          nvml_.text("nvmlDeviceGetSerial", handle),
                          pci ? pci->id : "",
-                         major * 10 + minor};
+                         major * 10 + minor,
+                         nvml_.text("nvmlDeviceGetVbiosVersion", handle),
+                         nvml_.text("nvmlDeviceGetBoardPartNumber", handle)};
     cards_.try_emplace(id.uuid, nvml_, handle, id).first->second.move_to(handle, id);
     return {.identity = id,
             .obstacle = obstacle(handle, id),

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "daemon/ledger/incident.h"
+#include "kernels/links/links.h"
 
 namespace gpusoak {
 
@@ -20,6 +21,7 @@ struct ReplayOrder {
 
 struct SelftestOrder {
   std::vector<SubjectName> checks = {};
+  std::vector<LinkCheck> link_checks = {};
 };
 
 using Experiment = std::variant<SweepOrder, ReplayOrder, SelftestOrder>;

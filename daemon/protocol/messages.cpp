@@ -17,8 +17,8 @@ struct nlohmann::adl_serializer<std::variant<Kinds...>> {
 
 template <class Empty>
 struct nlohmann::adl_serializer<
-    Empty, std::enable_if_t<
-               boost::mp11::mp_contains<std::tuple<gpusoak::Idle, gpusoak::Stop, gpusoak::SurveyNow>, Empty>::value>> {
+    Empty, std::enable_if_t<boost::mp11::mp_contains<
+               std::tuple<gpusoak::Idle, gpusoak::Stop, gpusoak::SurveyNow, gpusoak::LinkPassDone>, Empty>::value>> {
   static void to_json(json& /*out*/, const Empty& /*empty*/) {}
   static void from_json(const json& /*in*/, Empty& /*empty*/) {}
 };
@@ -63,7 +63,7 @@ void from_json(const Json& in, Batch& batch) {
 
 GPUSOAK_JSON_FIELDS(SweepOrder, subject, trials)
 GPUSOAK_JSON_FIELDS(ReplayOrder, trial, whole_batch, trials)
-GPUSOAK_JSON_FIELDS(SelftestOrder, checks)
+GPUSOAK_JSON_FIELDS(SelftestOrder, checks, link_checks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cell, job, tally)
 GPUSOAK_JSON_FIELDS(Dependence, code, text)
 GPUSOAK_JSON_FIELDS(OneBlockCost, launch, slowdown)
@@ -73,12 +73,23 @@ GPUSOAK_JSON_FIELDS(Score, planted, caught, trials)
 GPUSOAK_JSON_FIELDS(Selftest, scores, lacking)
 
 GPUSOAK_JSON_FIELDS(Fault, kind, rate, sm)
+GPUSOAK_JSON_FIELDS(Pair, from, to)
+GPUSOAK_JSON_FIELDS(SimulatedPort, speed, peer_access, peer_error)
+GPUSOAK_JSON_FIELDS(LinkInjection, check, pair, fault)
+GPUSOAK_JSON_FIELDS(LinkOrder, uuids, checks, loopback, hot, simulated_ports, injections)
+GPUSOAK_JSON_FIELDS(Connection, pair, access, error)
+GPUSOAK_JSON_FIELDS(Topology, pairs)
+GPUSOAK_JSON_FIELDS(Underway, pairs)
+GPUSOAK_JSON_FIELDS(PairResult, pair, tally, planted, bytes_per_second, wrong_word)
+GPUSOAK_JSON_FIELDS(Crossed, check, seed, seconds, pairs)
+
 GPUSOAK_JSON_FIELDS(MemoryRequest, bytes, share)
 GPUSOAK_JSON_FIELDS(Card, simulated, architecture, sm_count, workspace_bytes, workspace_asked)
 GPUSOAK_JSON_FIELDS(Injection, fault, kernel)
 GPUSOAK_JSON_FIELDS(Fatal, text, cause, refusal)
 GPUSOAK_JSON_FIELDS(Assignment, uuid, simulated, start_failure, subjects, plan_seed, data_seed, cache_dir, memory,
-                    burn_in_seconds, duty, allow_faults, injections, hang_seconds, mps, experiment)
+                    burn_in_seconds, duty, allow_faults, injections, hang_seconds, mps, experiment, links,
+                    simulated_speed, cublaslt)
 GPUSOAK_JSON_FIELDS(Rest, resting)
 GPUSOAK_JSON_FIELDS(Question, suspicion, trial, tile, fingerprint)
 GPUSOAK_JSON_FIELDS(Recheck, trial)
@@ -91,7 +102,7 @@ GPUSOAK_JSON_FIELDS(Note, kind, text, kernel)
 
 GPUSOAK_JSON_FIELDS(Watch, simulate, scenario, ignored)
 GPUSOAK_JSON_FIELDS(Obstacle, cause, text)
-GPUSOAK_JSON_FIELDS(FoundGpu, identity, obstacle, nameless, lost, exclusive, start_failure)
+GPUSOAK_JSON_FIELDS(FoundGpu, identity, obstacle, nameless, lost, exclusive, start_failure, simulated)
 GPUSOAK_JSON_FIELDS(Inventory, driver, problem, gpus)
 GPUSOAK_JSON_FIELDS(Observation, telemetry, xids, lost, error, reports_xids)
 GPUSOAK_JSON_FIELDS(Survey, gpus)

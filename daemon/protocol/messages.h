@@ -10,12 +10,16 @@
 // Between batches it obeys Rest and Stop, and carries out Questions and Rechecks. Fatal is its last message. So is the
 // Sweep, Replay or Selftest of a worker whose Assignment has an experiment.
 //
+// The link worker is a worker whose Assignment has a LinkOrder. It answers Ready and a Topology. Each batch is an
+// Underway, a Running and a Crossed, and each pass ends with LinkPassDone. It obeys Stop, and goes on until then.
+//
 // The monitor reads a Watch. It sends an Inventory at once and on each change, a Census on each change and every
 // second, and a Survey twice a second or when it gets SurveyNow. It exits after an Inventory with a problem.
 #pragma once
 
 #include "daemon/ledger/entry.h"
 #include "daemon/protocol/experiments.h"
+#include "daemon/protocol/link_messages.h"
 #include "daemon/support/exit.h"
 #include "kernels/device/device.h"
 
@@ -25,8 +29,9 @@ constexpr int kChildDescriptor = 3;
 
 struct Injection {
   Fault fault = {};
-  std::string gpu = {};     ///< empty for all
-  std::string kernel = {};  ///< empty for all checks
+  std::string gpu = {};           ///< empty for all
+  std::string kernel = {};        ///< empty for all checks
+  std::optional<Pair> link = {};  ///< by the GPUs' indices
 
   bool operator==(const Injection&) const = default;
 };
@@ -53,6 +58,9 @@ struct Assignment {
   double hang_seconds = 0;
   bool mps = false;  ///< it may be a client of an MPS server
   std::optional<Experiment> experiment = {};
+  std::optional<LinkOrder> links = {};
+  double simulated_speed = 1;
+  std::string cublaslt = {};
 };
 
 struct Rest {
@@ -171,6 +179,7 @@ struct FoundGpu {
   bool lost = false;       ///< the driver says that it has fallen off the bus
   bool exclusive = false;  ///< it takes only one process at a time
   std::optional<Fatal> start_failure = {};
+  SimulatedPort simulated = {};
 
   bool is_hidden() const { return obstacle && obstacle->cause == Cause::hidden; }
 };
@@ -202,9 +211,9 @@ struct Census {
   std::map<std::string, ProcessCount> gpus = {};  ///< by UUID
 };
 
-using Message =
-    std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Dismissal, Result, Diagnosed,
-                 Opinion, Note, Fatal, Sweep, Replay, Selftest, Watch, SurveyNow, Inventory, Survey, Census>;
+using Message = std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Dismissal,
+                             Result, Diagnosed, Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway,
+                             Crossed, LinkPassDone, Watch, SurveyNow, Inventory, Survey, Census>;
 
 /// Without the newline.
 std::string encode(const Message& message);

@@ -28,6 +28,22 @@ constexpr std::pair<Reading, const char*> kReadings[] = {
     {Reading::recovery_action,
      "What the driver asks for: 0 nothing, 1 a reset, 2 a reboot, 3 or 4 a stop of traffic between GPUs."},
     {Reading::pcie_replays_total, "PCIe packets that had to be sent again."},
+    {Reading::pcie_width, "Lanes of the PCIe link."},
+    {Reading::pcie_max_width, "Lanes that both card and slot offer."},
+    {Reading::pcie_generation, "Generation of the PCIe link. It falls while the card is idle."},
+    {Reading::pcie_max_generation, "Generation that both card and slot offer."},
+    {Reading::nvlinks, "NVLinks that the card has."},
+    {Reading::nvlinks_up, "NVLinks that are active."},
+    {Reading::nvlink_errors_total, "Recoveries and symbol errors of all of the card's NVLinks."},
+    {Reading::nvlink_crc_errors_total, "CRC errors of all of the card's NVLinks."},
+    {Reading::default_power_limit_watts, "The power limit that the card starts with."},
+    {Reading::max_sm_clock_hertz, "The highest SM clock that the card is rated for."},
+    {Reading::max_operating_temperature_celsius, "Temperature above which the driver lowers the clocks."},
+    {Reading::memory_temperature_celsius, "Temperature of the card's memory."},
+    {Reading::max_memory_temperature_celsius, "The highest temperature that the memory is rated for."},
+    {Reading::ecc_enabled, "1 while ECC is on."},
+    {Reading::peak_fp32_operations_per_second, "FP32 speed that follows from the card's cores and its highest clock."},
+    {Reading::peak_memory_bytes_per_second, "Memory bandwidth that follows from the card's bus and its highest clock."},
 };
 
 template <class Map>
@@ -48,11 +64,11 @@ void add_check(MetricsPage& page, const std::string& kernel, const SubjectWork& 
     page.add({"failure_ratio", "Failures over trials of a check since the last clear."}, total.ratio(), labels);
     page.add({"failure_ratio_upper_bound", "Exact one-sided 95% bound on that ratio."}, upper_bound(total), labels);
   }
-  if (check.throughput == 0) return;
+  if (check.throughput.get() == 0) return;
   page.add(check.work_unit == WorkUnit::bytes
                ? Family{"throughput_bytes_per_second", "Speed of a heavy check, comparison included."}
                : Family{"throughput_operations_per_second", "Speed of a heavy check, comparison included."},
-           check.throughput, labels);
+           check.throughput.get(), labels);
 }
 
 void add_reproducer(MetricsPage& page, const SubjectName& name, const SubjectWork& reproducer, const Tally& total) {
@@ -74,9 +90,15 @@ void add_standing(MetricsPage& page, const GpuStatus& gpu) {
   const Judgement& judgement = gpu.judgement;
   page.add({"gpu_failed", "1 while the verdict is fail."}, judgement.verdict() == Verdict::fail);
   for (const Reason reason : every<Reason>()) {
-    if (Judgement{reason}.verdict() != Verdict::inconclusive) continue;
-    page.add({"gpu_inconclusive", "1 while the verdict is inconclusive for this reason."}, judgement.reason == reason,
-             {{"reason", name_of(reason)}});
+    if (reason == Reason::none) continue;
+    page.add(Judgement{reason}.verdict() == Verdict::fail
+                 ? Family{"gpu_failed_reason", "1 while the verdict is fail for this reason."}
+                 : Family{"gpu_inconclusive", "1 while the verdict is inconclusive for this reason."},
+             judgement.reason == reason, {{"reason", name_of(reason)}});
+  }
+  for (const WarningCode code : every<WarningCode>()) {
+    page.add({"health_warning", "1 while the card has this health warning."}, gpu.health.warnings.contains(code),
+             {{"code", name_of(code)}});
   }
   page.add({"gpu_unwatched", "1 while the card's health or its processes can't be read, whatever its verdict."},
            gpu.standing.is_blind());
@@ -115,6 +137,21 @@ void add_events(MetricsPage& page, const GpuStatus& gpu) {
   }
   for (const auto& [xid, count] : xids) {
     page.add({"xids_total", "Xid errors, whichever process caused them."}, count, {{"xid", std::to_string(xid)}});
+  }
+}
+
+void add_link(MetricsPage& page, const Link& link, const GpuIdentity& receiver) {
+  Labels labels{{"peer", std::to_string(receiver.index)}};
+  if (link.access == PeerAccess::unknown || link.access == PeerAccess::none) return;
+  page.add({"link_unavailable", "1 while peer access to this receiver should work and fails to start."},
+           link.access == PeerAccess::broken, labels);
+  for (const auto& [check, checked] : link.checks) {
+    labels["kernel"] = name_of(check);
+    page.add({"link_trials_total", "Trials of a link check, from this GPU to its peer."}, checked.tally.trials, labels);
+    page.add({"link_failures_total", "Trials of a link check in which a wrong word arrived."}, checked.tally.failures,
+             labels);
+    page.add({"link_bandwidth_bytes_per_second", "Speed of a link check with this pair alone, comparison included."},
+             checked.bytes_per_second.get(), labels);
   }
 }
 
@@ -163,6 +200,8 @@ std::string render_metrics(const NodeStatus& node) {
     add_standing(page, gpu);
     add_events(page, gpu);
     add_telemetry(page, gpu.health.telemetry);
+    for (const GpuStatus& receiver : node.gpus)
+      add_link(page, gpu.work.link_to(receiver.identity.uuid), receiver.identity);
   }
   return page.text();
 }

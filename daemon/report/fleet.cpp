@@ -110,23 +110,24 @@ void warn_of_oddities(Json& warnings, const std::vector<NodeReport>& reports, De
 void warn_of_slow_cards(Json& warnings, const std::vector<NodeReport>& reports) {
   std::map<std::string, std::map<std::string, std::vector<double>>> speeds;  // by model and check
   for (const NodeReport& report : reports) {
-    for (const NodeReport::Card& card : report.cards) {
-      for (const auto& [check, speed] : card.speeds) speeds[card.model][check].push_back(speed);
+    for (const CardMeasurements& card : report.measurements.cards) {
+      for (const auto& [check, speed] : card.speeds) speeds[card.identity.model][check].push_back(speed);
     }
   }
   for (auto& [model, by_check] : speeds) {
     for (auto& [check, all] : by_check) std::ranges::sort(all);
   }
   for (const NodeReport& report : reports) {
-    for (const NodeReport::Card& card : report.cards) {
+    for (const CardMeasurements& card : report.measurements.cards) {
       std::vector<std::string> slow;
       for (const auto& [check, speed] : card.speeds) {
-        const std::vector<double>& all = speeds[card.model][check];
+        const std::vector<double>& all = speeds[card.identity.model][check];
         if (const double share = speed / all[all.size() / 2]; share < 0.9)
           slow.push_back(fmt::format("{} ({:.0f}%)", check, 100 * share));
       }
       if (slow.empty()) continue;
-      warn(warnings, report, fmt::format("GPU {} is slower than its model's median in {}", card.index, join(slow)));
+      warn(warnings, report,
+           fmt::format("GPU {} is slower than its model's median in {}", card.identity.index, join(slow)));
     }
   }
 }

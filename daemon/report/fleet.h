@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "daemon/health/limits.h"
 #include "daemon/ledger/json.h"
 
 namespace gpusoak {
@@ -25,7 +26,6 @@ struct NodeReport {
     std::string serial = {};
     std::string incident = {};  ///< the first since the last clear
     std::vector<std::string> warnings = {};
-    std::map<std::string, double> speeds = {};  ///< by check
   };
 
   std::string file = {};
@@ -39,10 +39,14 @@ struct NodeReport {
   double seconds = 0;
   double memory_bytes = 0;  ///< the least that a card had covered
   std::vector<Card> cards = {};
+  Measurements measurements = {};  ///< its cards are in the same order
 };
 
 /// A file that can't be read, or isn't a whole report, gives an inconclusive one that says why.
 NodeReport read_node_report(const std::filesystem::path& path);
+
+/// Makes the verdicts what they would have been with these limits. `model` is the baseline's, if there is one.
+void apply_limits(NodeReport& report, std::span<const Limit> limits, const std::string& model);
 
 Json summarize_fleet(std::vector<NodeReport> reports, std::span<const std::string> expected_hosts);
 std::string fleet_text(const Json& summary);

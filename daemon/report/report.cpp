@@ -32,6 +32,7 @@ Json with_text_keys(const std::map<uint32_t, Value>& map) {
 std::vector<std::string> warnings_of(const GpuStatus& gpu) {
   std::vector<std::string> warnings;
   const Work& work = gpu.work;
+  for (const auto& [code, text] : gpu.health.warnings) warnings.push_back(text);
   if (gpu.standing.is_blind() && gpu.judgement.reason != Reason::unwatched)
     warnings.emplace_back("its health can't be read");
   if (!gpu.health.reports_xids)
@@ -75,8 +76,9 @@ void add_subjects(Json& out, const GpuStatus& gpu, const NodeStatus& node, bool 
       entry["fresh_operations_per_sm"] = subject.fresh.per_sm;
       const bool has_bound = subject.fresh.per_sm > 0 && stored.failures == 0;
       entry["rarest_defect_seen"] = has_bound ? Json(rarest_defect_seen(subject.fresh.per_sm)) : Json();
-      if (subject.throughput > 0)
-        entry[fmt::format("{}_per_second", kWorkUnitNames[static_cast<int>(subject.work_unit)])] = subject.throughput;
+      if (subject.throughput.get() > 0)
+        entry[fmt::format("{}_per_second", kWorkUnitNames[static_cast<int>(subject.work_unit)])] =
+            subject.throughput.get();
       total += stored;
       run += subject.tally;
     } else {
@@ -86,6 +88,36 @@ void add_subjects(Json& out, const GpuStatus& gpu, const NodeStatus& node, bool 
   }
   out.update(tally_json(total, run));
   out["failure_ratio_upper_bound"] = bound_or_null(total);
+}
+
+void add_health(Json& out, const Health& health) {
+  const std::optional<double> ecc = health.telemetry.get(Reading::ecc_enabled);
+  out["ecc_mode"] = ecc ? Json(*ecc > 0 ? "on" : "off") : Json();
+  out["health_warnings"] = Json::array();
+  for (const auto& [code, text] : health.warnings) out["health_warnings"].push_back({{"code", code}, {"text", text}});
+  out["readings_under_load"] = Json::object();
+  for (const auto& [reading, range] : health.vitals.under_load())
+    out["readings_under_load"][name_of(reading)] = {range.lowest, range.mean, range.highest};
+}
+
+Json link_json(const GpuStatus& from, const GpuStatus& to) {
+  const Link link = from.work.link_to(to.identity.uuid);
+  Json out = {{"from", from.identity.index}, {"to", to.identity.index}, {"state", link.state()}, {"error", link.error}};
+  out.update(link.tally());
+  out["kernels"] = Json::object();
+  for (const auto& [check, checked] : link.checks) {
+    Json& entry = out["kernels"][name_of(check)] = checked.tally;
+    if (checked.bytes_per_second.get() > 0) entry["bytes_per_second"] = checked.bytes_per_second.get();
+  }
+  return out;
+}
+
+std::string left_out_text(const NodeStatus& node) {
+  std::vector<std::string> busy;
+  for (const GpuStatus& gpu : node.gpus) {
+    if (gpu.judgement.reason == Reason::busy) busy.push_back(std::to_string(gpu.identity.index));
+  }
+  return node.only_idle && !busy.empty() ? "--only-idle left out these busy GPUs: " + join(busy) : "";
 }
 
 void add_pictures(Json& out, const GpuStatus& gpu) {
@@ -109,6 +141,8 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"model", id.model},
               {"serial", id.serial},
               {"pci", id.pci},
+              {"vbios", id.vbios},
+              {"part_number", id.part_number},
               {"state", gpu.work.activity},
               {"phase", gpu.work.phase},
               {"holds", gpu.work.holds},
@@ -128,6 +162,7 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"incident_count", gpu.standing.incident_count()},
               {"incidents", gpu.standing.incidents}};
   add_judgement(out, gpu.judgement);
+  add_health(out, gpu.health);
   add_subjects(out, gpu, node, pictures);
   if (pictures) add_pictures(out, gpu);
   return out;
@@ -159,7 +194,14 @@ Json make_report(const NodeStatus& node, bool pictures) {
     const bool selected = std::ranges::count(node.subjects, SubjectName{kernel.name}) > 0;
     report[selected ? "selected_kernels" : "deselected_kernels"].push_back(kernel.name);
   }
-  for (const std::string& warning : {node.problem.value_or(Obstacle()).text, node.save_error, node.reload_error}) {
+  for (const LinkCheck check : kLinkChecks) {
+    const bool selected = std::ranges::count(node.link_checks, check) > 0;
+    report[selected ? "selected_kernels" : "deselected_kernels"].push_back(name_of(check));
+  }
+  report["links"] = Json::array();
+  for (const auto& [from, to] : node.pairs()) report["links"].push_back(link_json(from, to));
+  for (const std::string& warning :
+       {node.problem.value_or(Obstacle()).text, node.save_error, node.reload_error, left_out_text(node)}) {
     if (!warning.empty()) report["warnings"].push_back(warning);
   }
   for (const GpuStatus& gpu : node.gpus) report["gpus"].push_back(gpu_json(gpu, node, pictures));
@@ -210,6 +252,8 @@ std::string headline(const Json& report) {
   if (!named.empty())
     what = fmt::format("GPU {} of {}: {}", join(named, ","), count, report.at("reason_code").get<std::string>());
   if (verdict == Verdict::pass) what = count == 1 ? "1 GPU passed" : fmt::format("all {} GPUs passed", count);
+  if (verdict == Verdict::pass && named.size() < count)
+    what = fmt::format("{} of {} GPUs passed, and the others were busy", named.size(), count);
   const std::string line = printable(verdict_word(report) + ": " + what);
   return line.size() <= kWidth ? line : line.substr(0, kWidth - 3) + "...";
 }

@@ -26,18 +26,38 @@ class Suite {
     add("verdict", kOutcomes[static_cast<int>(verdict_of(judged))], judged.at("reason"));
   }
 
+  /// A warning fails no test, so it goes with the suite's output.
+  void add_output(const std::string& line) { output_ += escape(line) + "\n"; }
+
   std::string xml() {
     return fmt::format(
-        "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}  </testsuite>\n",
-        name_, tests_, counts_["failure"], counts_["error"], counts_["skipped"], cases_);
+        "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}{}  </testsuite>\n",
+        name_, tests_, counts_["failure"], counts_["error"], counts_["skipped"], cases_,
+        output_.empty() ? "" : "    <system-out>" + output_ + "</system-out>\n");
   }
 
  private:
   std::string name_;
   std::string cases_;
+  std::string output_;
   int tests_ = 0;
   std::map<std::string, int> counts_;
 };
+
+/// A link that a verdict doesn't wait for is skipped while it is untested.
+std::string link_suite(const std::string& host, const Json& links) {
+  constexpr std::pair<const char*, const char*> kOutcomes[] = {{"skipped", "it wasn't tested"},
+                                                               {"", ""},
+                                                               {"skipped", "this pair has no peer access"},
+                                                               {"error", "peer access failed to start"},
+                                                               {"failure", "it corrupted data"}};
+  Suite suite(host + " links");
+  for (const Json& link : links) {
+    const auto& [outcome, message] = kOutcomes[static_cast<int>(link.at("state").get<LinkState>())];
+    suite.add(fmt::format("GPU {} to GPU {}", link.at("from").dump(), link.at("to").dump()), outcome, message);
+  }
+  return links.empty() ? "" : suite.xml();
+}
 
 }  // namespace
 
@@ -61,8 +81,10 @@ std::string report_junit(const Json& report) {
     }
     for (const std::string& name : texts(gpu.at("not_applicable")))
       suite.add(name, "skipped", "the card lacks this unit");
+    for (const std::string& warning : texts(gpu.at("warnings"))) suite.add_output("Warning: " + warning);
     suites += suite.xml();
   }
+  suites += link_suite(host, report.at("links"));
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"gpusoak\" time=\"{:.1f}\">\n{}</testsuites>\n",
       report.at("seconds").get<double>(), suites);

@@ -171,7 +171,8 @@ std::string report_page(const Json& report, bool live) {
       fmt::format("<h1 class={}>{}</h1><p class=note>{}, {} to {}; gpusoak {}, driver {}, seed {}</p>",
                   field(report, "verdict"), escape(headline(report)), field(report, "host"), field(report, "started"),
                   field(report, "ended"), field(report, "version"), field(report, "driver"), field(report, "seed"));
-  body += html_list(limits_of(report)) + "<div class=columns>" + html_table(overview_rows(report)) + "</div>";
+  body += html_list(limits_of(report)) + "<div class=columns>" + html_table(overview_rows(report)) +
+          html_table(link_rows(report)) + "</div>";
   body +=
       "<p class=note>Every output bit of a trial is compared. “Rate below” is the one-sided 95% bound on failures per "
       "trial, "

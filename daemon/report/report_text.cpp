@@ -73,6 +73,31 @@ Rows overview_rows(const Json& report) {
   return rows;
 }
 
+Rows link_rows(const Json& report) {
+  std::map<std::pair<int, int>, std::string> cells;
+  bool any_tested = false;
+  for (const Json& link : report.value("links", Json::array())) {
+    const LinkState state = link.at("state");
+    const Json& checks = link.at("kernels");
+    const Json shown = checks.value("peer_copy", checks.value("peer_access", Json::object()));
+    constexpr const char* kWords[] = {"?", "", "n/a", "ERROR", "WRONG"};
+    cells[{link.at("from"), link.at("to")}] = state == LinkState::ok
+                                                  ? fmt::format("{:.0f}", shown.value("bytes_per_second", 0.0) / 1e9)
+                                                  : kWords[static_cast<int>(state)];
+    any_tested |= state != LinkState::untested;
+  }
+  if (!any_tested) return {};
+  Rows rows{{"GB/s to GPU"}};
+  for (const Json& from : report.at("gpus")) {
+    rows.front().push_back(from.at("gpu").dump());
+    std::vector<std::string> row{"from GPU " + from.at("gpu").dump()};
+    for (const Json& to : report.at("gpus"))
+      row.push_back(cells.try_emplace({from.at("gpu"), to.at("gpu")}, "-").first->second);
+    rows.push_back(row);
+  }
+  return rows;
+}
+
 std::vector<std::string> remarks_on(const Json& gpu) {
   std::vector<std::string> remarks;
   if (verdict_of(gpu) != Verdict::pass)
@@ -125,6 +150,7 @@ std::vector<std::string> limits_of(const Json& report) {
 std::string report_text(const Json& report) {
   std::string text = headline(report) + "\n";
   if (!report.at("gpus").empty()) text += "\n" + table_text(overview_rows(report));
+  if (const Rows links = link_rows(report); !links.empty()) text += "\n" + table_text(links);
   for (const Json& gpu : report.at("gpus")) {
     const std::vector<std::string> remarks = remarks_on(gpu);
     if (remarks.empty()) continue;

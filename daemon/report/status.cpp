@@ -5,6 +5,43 @@
 
 namespace gpusoak {
 
+void RecentSpeed::add(double per_second) {
+  constexpr size_t kKept = 15;
+  if (per_second <= 0) return;
+  if (latest_.size() == kKept) latest_.erase(latest_.begin());
+  latest_.push_back(per_second);
+  median_ = median(latest_);
+}
+
+Tally Link::tally() const {
+  Tally sum;
+  for (const auto& [check, checked] : checks) sum += checked.tally;
+  return sum;
+}
+
+LinkState Link::state() const {
+  if (tally().failures > 0) return LinkState::corrupt;
+  if (access == PeerAccess::none) return LinkState::not_applicable;
+  if (access == PeerAccess::broken) return LinkState::failed_to_start;
+  return passed_at ? LinkState::ok : LinkState::untested;
+}
+
+Link Work::link_to(const std::string& uuid) const {
+  const auto found = links.find(uuid);
+  return found == links.end() ? Link() : found->second;
+}
+
+std::vector<std::pair<const GpuStatus&, const GpuStatus&>> NodeStatus::pairs() const {
+  std::vector<std::pair<const GpuStatus&, const GpuStatus&>> found;
+  if (link_checks.empty()) return found;
+  for (const GpuStatus& from : gpus) {
+    for (const GpuStatus& to : gpus) {
+      if (&from != &to || loopback) found.emplace_back(from, to);
+    }
+  }
+  return found;
+}
+
 void Work::add(const Result& result, UnixTime now) {
   const Launch& launch = result.trial.launch;
   const SubjectName name = subject_of(result.trial);
@@ -12,9 +49,7 @@ void Work::add(const Result& result, UnixTime now) {
   subject.tally += result.tally;
   subject.by_occupancy[std::min(std::bit_floor(launch.blocks_per_sm), kOccupancyClasses.back())] += result.tally;
   if (launch.block > 0) subject.by_block_size[std::bit_ceil(std::max(launch.block, 32U))] += result.tally;
-  if (result.throughput > 0)
-    subject.throughput =
-        subject.throughput == 0 ? result.throughput : 0.7 * subject.throughput + 0.3 * result.throughput;
+  subject.throughput.add(result.throughput);
   last_trial = now;
   busy_seconds += result.device_seconds;
   planted += result.planted;

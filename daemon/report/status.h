@@ -1,10 +1,11 @@
 // What the reports and the metrics are drawn from: each card's standing in the ledger, its verdict, and what this
-// process has measured. The measurements start again with the process, and no verdict rests on them.
+// process has measured. The measurements start again with the process, and no pass rests on them alone.
 #pragma once
 
 #include <bitset>
 #include <set>
 
+#include "daemon/health/vitals.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/protocol/messages.h"
 
@@ -17,14 +18,45 @@ inline constexpr std::array<uint32_t, 6> kOccupancyClasses = {1, 2, 4, 8, 16, 32
 
 BOOST_DEFINE_ENUM_CLASS(Restart, hang, crash, killed, error, unresponsive, reproducer)
 
+/// The median of the last few measurements, so that one which was disturbed doesn't count.
+class RecentSpeed {
+ public:
+  /// 0 is no measurement.
+  void add(double per_second);
+  /// 0 if unmeasured.
+  double get() const { return median_; }
+
+ private:
+  std::vector<double> latest_;
+  double median_ = 0;
+};
+
 struct SubjectWork {
   Tally tally = {};
   std::map<uint32_t, Tally> by_occupancy = {};
   std::map<uint32_t, Tally> by_block_size = {};  ///< rounded up to a power of two
   bool selected = false;
-  double throughput = 0;  ///< per second, or 0 if unmeasured
+  RecentSpeed throughput = {};
   WorkUnit work_unit = WorkUnit::operations;
   FreshOperations fresh = {};  ///< `per_sm` starts again at a clear
+};
+
+BOOST_DEFINE_ENUM_CLASS(LinkState, untested, ok, not_applicable, failed_to_start, corrupt)
+
+/// One ordered pair of cards.
+struct Link {
+  struct Checked {
+    Tally tally = {};
+    RecentSpeed bytes_per_second = {};
+  };
+
+  PeerAccess access = PeerAccess::unknown;
+  std::string error = {};  ///< why it is broken
+  std::map<LinkCheck, Checked> checks = {};
+  std::optional<double> passed_at = {};  ///< the second of this run in which a whole pass last had it
+
+  Tally tally() const;
+  LinkState state() const;
 };
 
 /// What the workers have done on a card.
@@ -47,9 +79,11 @@ struct Work {
   std::set<SubjectName> switched_off = {};    ///< reproducers that killed a worker
   std::set<std::string> voted_instead = {};   ///< checks whose tensor model doesn't hold on this card
   std::vector<std::string> slow_checks = {};  ///< over 10% slower than on the node's other cards of this model
+  std::map<std::string, Link> links = {};     ///< those on which it sends, by the receiver's UUID
 
   void add(const Result& result, UnixTime now);
   double seconds_in(Activity which) const;
+  Link link_to(const std::string& uuid) const;
 };
 
 /// Temperature and power over the whole run, thinned as it grows.
@@ -78,6 +112,8 @@ struct Health {
   std::set<Throttle> throttled_by = {};  ///< at any time in this run, the power cap aside
   std::map<uint32_t, uint64_t> xids = {};
   bool reports_xids = true;
+  Vitals vitals = {};
+  HealthWarnings warnings = {};
 
   void add(const Telemetry& latest, double seconds_run);
 };
@@ -104,11 +140,17 @@ struct NodeStatus {
   UnixTime now = 0;
   double seconds_run = 0;
   std::vector<SubjectName> subjects = {};
+  std::vector<LinkCheck> link_checks = {};
+  bool loopback = false;
+  bool only_idle = false;
   std::optional<Obstacle> problem = {};
   Judgement judgement = {};
   std::vector<GpuStatus> gpus = {};
   std::string reload_error = {};
   std::string save_error = {};  ///< empty while the state can be saved
+
+  /// The ordered pairs that the selected link checks are for.
+  std::vector<std::pair<const GpuStatus&, const GpuStatus&>> pairs() const;
 };
 
 }  // namespace gpusoak

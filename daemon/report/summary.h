@@ -9,6 +9,8 @@ using Rows = std::vector<std::vector<std::string>>;
 
 /// A heading, then one row per GPU.
 Rows overview_rows(const Json& report);
+/// A matrix of peer_copy's bandwidths in GB/s, or if that wasn't selected, peer_access's. Empty without a tested pair.
+Rows link_rows(const Json& report);
 /// What an operator needs to know about a GPU beyond its row: why, where, and what to run next.
 std::vector<std::string> remarks_on(const Json& gpu);
 /// What the run leaves open.

@@ -10,6 +10,7 @@ namespace gpusoak {
 enum class Command {
   serve,
   burn_in,
+  check,
   status,
   history,
   list,
@@ -49,13 +50,13 @@ struct Config {
   std::string scenario;
   std::vector<Injection> injections;
 
-  double duration = 3600;  ///< in seconds, like the next six
+  double duration = 3600;  ///< in seconds, like the next five
   double max_age = 7 * 86400;
   double hang_timeout = 5;
   double idle_after = 60;
-  double timeout = 10;
   double expire = 0;
   double since = 30 * kSecondsPerDay;
+  std::optional<double> timeout;
   double duty = 1;
   bool hooks = false;
   std::vector<std::string> ignore_processes;
@@ -65,12 +66,23 @@ struct Config {
   uint32_t expect_gpus = 0;
   bool allow_faults = false;
   bool mps = false;
+  bool loopback = false;
+  bool fail_fast = false;
+  bool only_idle = false;
+  std::vector<Limit> limits;  ///< those of the baseline too
+  std::filesystem::path baseline;
+  double baseline_tolerance = 0.05;
+  std::string baseline_model;
+  std::filesystem::path cublaslt;
+  std::filesystem::path bundle;
   std::optional<MemoryRequest> memory;
   std::optional<double> max_temperature;
   std::optional<uint32_t> trials;
   std::filesystem::path html;
   std::filesystem::path junit;
 
+  /// Whether it ends with a verdict on its own run.
+  bool is_burn_in_or_check() const { return command == Command::burn_in || command == Command::check; }
   bool simulated() const { return simulate > 0; }
   bool injected() const { return !injections.empty(); }
   Watch watch() const { return {simulate, scenario, ignore_processes}; }
@@ -78,7 +90,9 @@ struct Config {
 
 /// The checks and reproducers that --kernels and --exclude leave. Simulated GPUs run no reproducers.
 std::vector<SubjectName> selected_subjects(const Config& config);
-/// Every check and reproducer.
+/// `check` has only those that --kernels names.
+std::vector<LinkCheck> selected_link_checks(const Config& config);
+/// Every check and reproducer, the link checks aside.
 std::vector<SubjectName> all_subjects();
 
 /// Throws UsageError if the name or wildcard matches no check or reproducer.
@@ -91,6 +105,9 @@ bool names_gpu(const std::string& name, const GpuIdentity& gpu);
 bool names_gpu(std::span<const std::string> names, const GpuIdentity& gpu);
 /// Throws UsageError if a name means none of the cards.
 void check_gpu_names(std::span<const std::string> names, std::span<const GpuIdentity> gpus);
+/// Those for the card's own checks.
 std::vector<Injection> injections_for(const Config& config, const GpuIdentity& gpu);
+std::optional<Fault> link_fault_for(const Config& config, LinkCheck check, const GpuIdentity& from,
+                                    const GpuIdentity& to);
 
 }  // namespace gpusoak

@@ -5,6 +5,8 @@
 
 namespace gpusoak {
 
+constexpr const char* kFallenOffTheBus = "the driver says that the card has fallen off the bus";
+
 /// Something that the monitor should keep sending. Times are seconds of this run.
 struct Signal {
   std::optional<double> heard_at = {};  ///< when it last came without an error
@@ -37,6 +39,14 @@ struct WorkerState {
   double seconds_starting = 0;
   std::map<std::string, SmSet> sms_towards_cover = {};            ///< by check
   std::map<std::string, std::vector<uint32_t>> suspect_sms = {};  ///< by check, as last logged
+  std::string link_error = {};                                    ///< why link workers keep failing to start on it
+  bool upsets_links = false;  ///< a link worker has crashed or hung on it, so later ones leave it out
+};
+
+/// How a card stands with the user's limits, besides those that it misses.
+struct LimitState {
+  std::string unmeasured = {};  ///< why one of them can't be judged
+  bool awaits_measurement = false;
 };
 
 struct Gpu {
@@ -48,6 +58,7 @@ struct Gpu {
   WorkerState worker = {};
   Work work = {};
   Health health = {};
+  LimitState limits = {};
   Judgement judgement = {};  ///< as last logged
 
   const GpuIdentity& identity() const { return found.identity; }
@@ -63,6 +74,8 @@ struct Gpu {
   bool may_be_tested() const {
     return is_usable() && watch.survey.heard_at && watch.processes && !standing.is_blind() && !awaits_repair();
   }
+  /// A card that has failed would only cast doubt on its partners.
+  bool may_be_linked() const { return may_be_tested() && !standing.has_failed() && !worker.upsets_links; }
 };
 
 using Gpus = std::map<std::string, Gpu>;  ///< by UUID; it never shrinks, so references stay valid

@@ -20,13 +20,14 @@ constexpr auto kSettling = 300ms;
 /// The daemon has its own inventory, watch and verdicts.
 bool concerns_lender(const Fact& fact) {
   return std::holds_alternative<Suspected>(fact) || std::holds_alternative<Settled>(fact) ||
-         std::holds_alternative<Counted>(fact) || std::holds_alternative<Voided>(fact);
+         std::holds_alternative<Counted>(fact) || std::holds_alternative<Voided>(fact) ||
+         std::holds_alternative<Missed>(fact);
 }
 
 }  // namespace
 
 std::optional<std::filesystem::path> Loan::find_lender(const Config& config) {
-  if (config.command != Command::burn_in) return std::nullopt;
+  if (!config.is_burn_in_or_check()) return std::nullopt;
   // Injected faults or not, real GPUs are the real daemon's to lend.
   Config same_gpus = config;
   same_gpus.injections.clear();

@@ -25,25 +25,6 @@ std::string obstacle_of(const Gpu& gpu) {
                      bytes_text(ready.card.workspace_asked));
 }
 
-/// The heavy checks in which the GPU is over 10% slower than the median of the others of its model.
-std::vector<std::string> slow_checks(const Gpu& gpu, std::span<const Gpu* const> all) {
-  std::vector<std::string> slow;
-  for (const auto& [name, subject] : gpu.work.subjects) {
-    if (subject.throughput == 0) continue;
-    std::vector<double> others;
-    for (const Gpu* const other : all) {
-      const auto theirs = other->work.subjects.find(name);
-      if (other == &gpu || other->identity().model != gpu.identity().model) continue;
-      if (theirs != other->work.subjects.end() && theirs->second.throughput > 0)
-        others.push_back(theirs->second.throughput);
-    }
-    if (others.empty()) continue;
-    std::ranges::sort(others);
-    if (subject.throughput < 0.9 * others[(others.size() - 1) / 2]) slow.push_back(name.kernel);
-  }
-  return slow;
-}
-
 /// Until then, its verdict only says that gpusoak has just started.
 bool has_been_looked_at(const Gpu& gpu) {
   return !gpu.is_usable() || gpu.watch.survey.heard_at || gpu.watch.lost || gpu.standing.is_blind();
@@ -55,7 +36,8 @@ Node::Node(const Config& config, Ledger ledger, const Origin& origin)
     : config_(config),
       recorder_(config, std::move(ledger), origin),
       standing_(recorder_.ledger().standing(kNodeTarget)),
-      subjects_(selected_subjects(config)) {
+      subjects_(selected_subjects(config)),
+      link_checks_(selected_link_checks(config)) {
   for (const auto& [uuid, standing] : recorder_.ledger().standings()) {
     if (const auto found = standing.latest<Found>()) select(add_gpu(found->fact.identity));
     for (const Incident& incident : standing.incidents) inherited_incidents_.insert(incident.id);
@@ -80,6 +62,7 @@ std::vector<GpuIdentity> Node::clear(std::span<const std::string> names) {
     recorder_.append(gpu, Cleared{standing_.latest<StateLost>().value_or(EntryOf<StateLost>()).time});
     if (is_gone(gpu)) recorder_.append(gpu, Gone{.retired = true});
     investigator_.forget(gpu);
+    forget_links_of(gpu);
     for (auto& [name, subject] : gpu.work.subjects) subject.fresh.per_sm = 0;
     gpu.worker.sms_towards_cover.clear();
     gpu.worker.suspect_sms.clear();
@@ -93,6 +76,7 @@ void Node::adopt(const Handover& handover) {
   for (LedgerEntry entry : handover.entries) {
     if (!gpus_.contains(entry.target)) continue;
     if (auto* settled = std::get_if<Settled>(&entry.fact)) settled->text.insert(0, "in a burn-in, ");
+    if (auto* missed = std::get_if<Missed>(&entry.fact)) missed->text.insert(0, "in a burn-in, ");
     recorder_.ledger().append(std::move(entry));
   }
   for (const Incident& incident : handover.incidents) {
@@ -142,7 +126,11 @@ Situation Node::situation_of(const Gpu& gpu) const {
                       .surveyed = gpu.watch.survey.heard_at.has_value(),
                       .telemetry = gpu.health.telemetry,
                       .activity = gpu.work.activity,
-                      .holds = gpu.work.holds};
+                      .holds = gpu.work.holds,
+                      .unmeasured = gpu.limits.unmeasured};
+  if (situation.obstacle.empty()) situation.obstacle = link_obstacle_of(gpu);
+  const auto is_tested = [](const auto& link) { return link.second.state() == LinkState::ok; };
+  if (std::ranges::any_of(gpu.work.links, is_tested)) situation.links = LinkCover::complete;
   for (const auto& [name, subject] : gpu.work.subjects) {
     if (subject.selected && name.bug.empty()) situation.checks.push_back(name.kernel);
   }
@@ -150,26 +138,50 @@ Situation Node::situation_of(const Gpu& gpu) const {
   double seconds_untested = -std::min(gpu.worker.seconds_starting, kStartSeconds);
   for (const auto& [activity, seconds] : gpu.work.seconds_by_activity)
     seconds_untested += activity == Activity::testing ? 0 : seconds;
+  // A check has no length that it could fall short of.
+  if (config_.command == Command::check) seconds_untested = 0;
   situation.burn_in = {.run = recorder_.origin().run,
                        .seconds = seconds_run(),
                        .seconds_untested = seconds_untested,
                        .seconds_cooling = gpu.work.seconds_in(Activity::cooling),
-                       .shared = gpu.work.seconds_in(Activity::yielded) > 0,
+                       .shared = gpu.work.activity == Activity::yielded || gpu.work.seconds_in(Activity::yielded) > 0,
                        .interrupted = interrupted_};
   return situation;
 }
 
+Situation Node::situation_of(const Gpu& gpu, const std::set<std::string>& awaiting_links) const {
+  Situation situation = situation_of(gpu);
+  if (awaiting_links.contains(gpu.uuid())) situation.links = LinkCover::awaited;
+  return situation;
+}
+
+bool Node::has_first_pass(const Gpu& gpu) const {
+  return std::ranges::all_of(gpu.work.subjects, [&](const auto& entry) {
+    const auto& [name, subject] = entry;
+    const bool is_needed = subject.selected && name.bug.empty() && !gpu.worker.ready.lacking.contains(name.kernel);
+    return !is_needed || gpu.standing.total_of(name).covered_by == recorder_.origin().run;
+  });
+}
+
+bool Node::has_found_failure() const {
+  const auto is_of_this_run = [&](const EntryOf<Missed>& missed) { return missed.run == recorder_.origin().run; };
+  return std::ranges::any_of(gpus(), [&](const Gpu* gpu) {
+    return gpu->standing.has_failed() || std::ranges::any_of(gpu->standing.all<Missed>(), is_of_this_run);
+  });
+}
+
 void Node::judge_all() {
-  const std::vector<const Gpu*> all = gpus();
-  for (const Gpu* const each : all) {
+  review_health();
+  for (const auto& [uuid, gpu] : gpus_) {
+    if (gpu.standing.has_failed()) explain_link_suspicions(gpu, gpu.name() + " has failed");
+    if (gpu.standing.is_retired()) explain_link_suspicions(gpu, gpu.name() + " has been removed");
+  }
+  const std::set<std::string> awaiting_links = cards_awaiting_links();
+  for (const Gpu* const each : gpus()) {
     Gpu& gpu = own(*each);
-    const bool was_slow = !gpu.work.slow_checks.empty();
-    gpu.work.slow_checks = slow_checks(gpu, all);
-    if (!was_slow && !gpu.work.slow_checks.empty())
-      recorder_.warn(gpu, "over 10% slower than the others of its model in " + join(gpu.work.slow_checks));
     if (!has_inventory() || !has_been_looked_at(gpu)) continue;
 
-    const Judgement judgement = judge(gpu.standing, standing_, situation_of(gpu));
+    const Judgement judgement = judge(gpu.standing, standing_, situation_of(gpu, awaiting_links));
     const auto recorded = gpu.standing.latest<Judged>();
     if (!recorded || recorded->fact.judgement.reason != judgement.reason) recorder_.append(gpu, Judged{judgement});
     const bool is_news = judgement.reason != gpu.judgement.reason && judgement.reason != Reason::untested;
@@ -186,7 +198,10 @@ Judgement Node::worst_of(const std::vector<GpuStatus>& gpus) const {
   if (gpus.empty()) worst = {Reason::unavailable, "no GPU is selected"};
   if (!has_inventory()) worst = {Reason::unavailable, kNoAnswerYet};
   if (problem_) worst = {problem_->cause == Cause::missing ? Reason::missing : Reason::unavailable, problem_->text};
+  const auto is_busy = [](const GpuStatus& gpu) { return gpu.judgement.reason == Reason::busy; };
+  const bool leaves_out_busy = config_.only_idle && !std::ranges::all_of(gpus, is_busy);
   for (const GpuStatus& gpu : gpus) {
+    if (leaves_out_busy && is_busy(gpu)) continue;
     if (gpu.judgement.verdict() > worst.verdict())
       worst = {gpu.judgement.reason, fmt::format("GPU {}: {}", gpu.identity.index, gpu.judgement.text)};
   }
@@ -202,9 +217,13 @@ NodeStatus Node::status() const {
                     .now = recorder_.now(),
                     .seconds_run = seconds_run(),
                     .subjects = subjects_,
+                    .link_checks = link_checks_,
+                    .loopback = config_.loopback,
+                    .only_idle = config_.only_idle,
                     .problem = problem_};
+  const std::set<std::string> awaiting_links = cards_awaiting_links();
   for (const Gpu* const gpu : gpus()) {
-    const Situation situation = situation_of(*gpu);
+    const Situation situation = situation_of(*gpu, awaiting_links);
     status.gpus.push_back({gpu->identity(), gpu->standing, gpu->work, gpu->health,
                            judge(gpu->standing, standing_, situation), last_pass(gpu->standing, situation),
                            untested_checks(gpu->standing, situation),

@@ -1,12 +1,19 @@
 // The node's cards, and what each event does to them and to the ledger. No processes, sockets or clocks: the time is
-// passed in. node_inventory.cpp and node_watch.cpp take what the monitor says, and node_workers.cpp what the workers
-// do.
+// passed in. node_inventory.cpp and node_watch.cpp take what the monitor says, node_workers.cpp and node_links.cpp
+// what the workers do, and node_health.cpp holds the cards to their ratings and to the user's limits.
 #pragma once
 
+#include "daemon/health/limits.h"
 #include "daemon/ledger/verdict.h"
 #include "daemon/supervisor/investigator.h"
 
 namespace gpusoak {
+
+/// The cards that a link worker has, and what it is doing with them.
+struct Lease {
+  std::vector<std::string> uuids = {};
+  std::vector<Pair> underway = {};
+};
 
 class Node {
  public:
@@ -33,6 +40,15 @@ class Node {
   void set_duty(const Gpu& gpu, const Duty& duty);
   void set_holds(const Gpu& gpu, const std::vector<std::string>& names);
 
+  /// Anything that the link worker sends but Fatal.
+  void hear_of_links(const Lease& lease, const Message& message);
+  /// Returns false if the error says nothing against the links, as when the worker couldn't start.
+  bool link_worker_failed(const Lease& lease, const Fatal& fatal, const std::optional<TrialRecord>& running);
+  void link_worker_hung(const Lease& lease, const TrialRecord& trial);
+  void link_worker_unusable(const Lease& lease, const std::string& why);
+  /// The cards that would pass but for links which this run hasn't tested, and has to.
+  std::set<std::string> cards_awaiting_links() const;
+
   /// Returns the cards that were cleared. Throws UsageError for an unknown one.
   std::vector<GpuIdentity> clear(std::span<const std::string> names);
   /// Throws UsageError for an unknown GPU, once any are known.
@@ -46,6 +62,12 @@ class Node {
   /// Whether all that was under way at that second of the run has come to an end, and the cards have been read since.
   bool has_finished_since(double seconds_run) const;
   void interrupt() { interrupted_ = true; }
+  /// A burn-in or a check has run to its end.
+  void finish() { finished_ = true; }
+  /// Whether each check that the card's worker can run has covered it in this run.
+  bool has_first_pass(const Gpu& gpu) const;
+  /// Whether a card has been convicted, or has missed a limit in this run.
+  bool has_found_failure() const;
   /// Writes each verdict that has changed into the ledger and the log.
   void judge_all();
 
@@ -60,6 +82,7 @@ class Node {
   double seconds_run() const { return recorder_.seconds_run(); }
   const Config& config() const { return config_; }
   const std::vector<SubjectName>& subjects() const { return subjects_; }
+  const std::vector<LinkCheck>& link_checks() const { return link_checks_; }
 
   std::vector<Letter> take_letters() { return investigator_.take_letters(); }
   /// Whether something has happened that must be on disk before anyone sees it.
@@ -67,9 +90,11 @@ class Node {
   Update take_update() { return recorder_.ledger().take_update(); }
 
  private:
-  bool is_burn_in() const { return config_.command == Command::burn_in; }
+  bool is_burn_in() const { return config_.is_burn_in_or_check(); }
   Gpu& own(const Gpu& gpu) { return gpus_.at(gpu.uuid()); }
+  /// As if no link were still to be tested.
   Situation situation_of(const Gpu& gpu) const;
+  Situation situation_of(const Gpu& gpu, const std::set<std::string>& awaiting_links) const;
   Judgement worst_of(const std::vector<GpuStatus>& gpus) const;
   void decide();
 
@@ -97,16 +122,37 @@ class Node {
   void give_software_another_chance(Gpu& gpu, const Settled& blamed, const std::string& software);
   void void_coverage(Gpu& gpu, Voided voided);
 
+  void take_topology(const Lease& lease, const Topology& topology);
+  void take_crossed(const Lease& lease, const Crossed& crossed);
+  void end_link_pass(const Lease& lease);
+  void suspect_link(const std::set<std::string>& ends, IncidentKind kind, const TrialRecord& trial,
+                    const std::string& text);
+  void blame_links();
+  void explain_link_suspicions(const Gpu& partner, const std::string& why);
+  void forget_links_of(Gpu& gpu);
+  std::string link_obstacle_of(const Gpu& gpu) const;
+  std::set<std::string> ends_of(const Lease& lease) const;
+  std::string underway_text(const Lease& lease, const TrialRecord& trial) const;
+
+  Measurements measure() const;
+  void review_health();
+  void warn_of(Gpu& gpu, const CardMeasurements& measured, const Measurements& node);
+  void apply_limits(Gpu& gpu, const CardMeasurements& measured, const Measurements& node);
+  bool may_lift(const Gpu& gpu, const EntryOf<Missed>& missed, bool is_configured) const;
+  void check_baseline_model() const;
+
   const Config& config_;
   Recorder recorder_;
   const Standing& standing_;  ///< of the node itself
   Gpus gpus_;
   Investigator investigator_{recorder_, gpus_};
   std::vector<SubjectName> subjects_;
+  std::vector<LinkCheck> link_checks_;
   std::optional<Inventory> inventory_;
   std::optional<Obstacle> problem_;
   bool has_seen_gpus_ = false;
   bool interrupted_ = false;
+  bool finished_ = false;
   std::set<std::string> inherited_incidents_;
   uint64_t last_adopted_ = 0;
 };

@@ -33,6 +33,7 @@ void Node::select(Gpu& gpu) const {
 
 void Node::reconfigure() {
   subjects_ = selected_subjects(config_);
+  link_checks_ = selected_link_checks(config_);
   for (auto& [uuid, gpu] : gpus_) select(gpu);
   if (inventory_) take_inventory(Inventory(*inventory_));
 }
@@ -53,7 +54,10 @@ std::vector<FoundGpu> Node::with_lost_cards_named(std::vector<FoundGpu> found) c
 
 void Node::admit(const FoundGpu& found) {
   Gpu& gpu = add_gpu(found.identity);
-  if (!gpu.present) gpu.watch = {.expected_from = seconds_run()};
+  if (!gpu.present) {
+    gpu.watch = {.expected_from = seconds_run()};
+    if (!config_.limits.empty()) gpu.limits = {"its limits haven't been judged yet", true};
+  }
   const bool newly_lost = found.lost && !gpu.found.lost;
   gpu.found = found;
   gpu.present = true;
@@ -69,7 +73,7 @@ void Node::admit(const FoundGpu& found) {
   const auto known = gpu.standing.latest<Found>();
   if (!known || known->fact.identity != found.identity || known->fact.driver != driver || gpu.standing.latest<Gone>())
     recorder_.append(gpu, Found{found.identity, driver});
-  if (newly_lost) lose(gpu, "the driver says that the card has fallen off the bus");
+  if (newly_lost) lose(gpu, kFallenOffTheBus);
 
   for (const auto& [blamed, time, run] : gpu.standing.settled_as(Resolution::software)) {
     if (blamed.versions.driver != driver) give_software_another_chance(gpu, blamed, "driver " + driver);
@@ -106,7 +110,10 @@ void Node::take_inventory(const Inventory& inventory) {
     if (!inventory.problem) note_absence(gpu, slots_of_new_cards.contains(gpu.identity().pci));
   }
 
-  if (!inventory.problem && !has_seen_gpus_) check_configured_names();
+  if (!inventory.problem && !has_seen_gpus_) {
+    check_configured_names();
+    check_baseline_model();
+  }
   has_seen_gpus_ |= !inventory.problem;
   const std::optional<Obstacle> problem = inventory.problem ? inventory.problem : shortage(inventory);
   if (problem && problem != problem_) log::error("{}", problem->text);
@@ -119,6 +126,8 @@ void Node::check_configured_names() const {
   std::erase_if(names, is_index_or_uuid);
   for (const Injection& injection : config_.injections) {
     if (!injection.gpu.empty()) names.push_back(injection.gpu);
+    if (injection.link)
+      names.insert(names.end(), {std::to_string(injection.link->from), std::to_string(injection.link->to)});
   }
   check_gpu_names(names, identities());
 }

@@ -29,6 +29,11 @@ std::optional<std::string> trouble_with(const Signal& signal, double expected_fr
   return std::nullopt;
 }
 
+bool is_under_load(const Gpu& gpu) {
+  return gpu.work.activity == Activity::testing &&
+         gpu.health.telemetry.get(Reading::utilization_ratio).value_or(1) >= 0.5;
+}
+
 bool is_good(const Signal& signal) { return signal.heard_at && signal.error.empty(); }
 
 }  // namespace
@@ -57,11 +62,12 @@ void Node::observe(Gpu& gpu, const Observation& seen) {
   if (seen.error.empty() && !seen.lost) {
     watch.survey.heard_at = seconds_run();
     gpu.health.add(seen.telemetry, seconds_run());
+    gpu.health.vitals.add(seen.telemetry, is_under_load(gpu), seconds_run(),
+                          is_burn_in() ? Vitals::Memory::whole_run : Vitals::Memory::recent);
     gpu.health.reports_xids = seen.reports_xids;
   }
   for (const uint32_t xid : seen.xids) take_xid(gpu, xid, seen.telemetry);
-  if (seen.lost && (!watch.lost || (gpu.selected && !gpu.standing.has_failed())))
-    lose(gpu, "the driver says that the card has fallen off the bus");
+  if (seen.lost && (!watch.lost || (gpu.selected && !gpu.standing.has_failed()))) lose(gpu, kFallenOffTheBus);
   watch.lost = seen.lost;
   if (!gpu.selected) return;
 

@@ -67,6 +67,7 @@ Json Supervisor::clear(const std::vector<std::string>& gpus) {
     // A fresh worker starts with a full pass, and has no suspicions.
     if (keepers_.contains(gpu.uuid)) keepers_.at(gpu.uuid).discard();
   }
+  links_.discard();
   settle();
   return clearing_report(cleared);
 }
@@ -99,6 +100,7 @@ void Supervisor::apply_holds() {
     node_.set_holds(*gpu, (serves() ? holds_ : ended_by_).names_on(gpu->identity()));
     if (!gpu->work.holds.empty() && keepers_.contains(gpu->uuid())) keepers_.at(gpu->uuid()).stop();
   }
+  links_.give_way();
   try {
     holds_.save();
   } catch (const std::system_error& error) {
@@ -125,6 +127,7 @@ void Supervisor::reload() {
     if (encode(before) != encode(assignment_)) {
       for (auto& [uuid, keeper] : keepers_) keeper.stop();
     }
+    links_.stop();
     if (watch_changed) monitor_.restart();
     keep_gpus();
     reload_error_.clear();

@@ -20,6 +20,12 @@ bool any_matches(std::span<const std::string> patterns, const SubjectName& subje
   return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, subject); });
 }
 
+bool is_selected(const Config& config, const SubjectName& subject) {
+  return (config.kernels.empty() || any_matches(config.kernels, subject)) && !any_matches(config.exclude, subject);
+}
+
+bool is_for_links(const Injection& injection) { return injection.link || link_check_named(injection.kernel); }
+
 }  // namespace
 
 std::vector<SubjectName> all_subjects() {
@@ -35,7 +41,9 @@ std::vector<SubjectName> all_subjects() {
 
 void check_kernel_pattern(const std::string& pattern) {
   std::vector<std::string> valid;
-  for (const SubjectName& subject : all_subjects()) {
+  std::vector<SubjectName> subjects = all_subjects();
+  for (const char* name : kLinkCheckNames) subjects.push_back({name});
+  for (const SubjectName& subject : subjects) {
     if (matches(pattern, subject)) return;
     valid.push_back(subject.text());
   }
@@ -44,15 +52,24 @@ void check_kernel_pattern(const std::string& pattern) {
 
 std::vector<SubjectName> selected_subjects(const Config& config) {
   std::vector<SubjectName> subjects = all_subjects();
+  const bool runs_reproducers = !config.simulated() && config.command != Command::check;
   std::erase_if(subjects, [&](const SubjectName& subject) {
-    return (!config.kernels.empty() && !any_matches(config.kernels, subject)) || any_matches(config.exclude, subject) ||
-           (config.simulated() && !subject.bug.empty());
+    return !is_selected(config, subject) || (!runs_reproducers && !subject.bug.empty());
   });
-  if (subjects.empty()) {
+  if (subjects.empty() && selected_link_checks(config).empty()) {
     throw UsageError(fmt::format("--kernels and --exclude leave nothing to run{}",
                                  config.simulated() ? " (simulated GPUs run no reproducers)" : ""));
   }
   return subjects;
+}
+
+std::vector<LinkCheck> selected_link_checks(const Config& config) {
+  std::vector<LinkCheck> checks;
+  if (config.command == Command::check && config.kernels.empty()) return checks;
+  for (const LinkCheck check : kLinkChecks) {
+    if (is_selected(config, {name_of(check)})) checks.push_back(check);
+  }
+  return checks;
 }
 
 bool is_index_or_uuid(const std::string& name) {
@@ -82,8 +99,21 @@ void check_gpu_names(std::span<const std::string> names, std::span<const GpuIden
 
 std::vector<Injection> injections_for(const Config& config, const GpuIdentity& gpu) {
   std::vector<Injection> injections = config.injections;
-  std::erase_if(injections, [&](const Injection& entry) { return !entry.gpu.empty() && !names_gpu(entry.gpu, gpu); });
+  std::erase_if(injections, [&](const Injection& entry) {
+    return is_for_links(entry) || (!entry.gpu.empty() && !names_gpu(entry.gpu, gpu));
+  });
   return injections;
+}
+
+std::optional<Fault> link_fault_for(const Config& config, LinkCheck check, const GpuIdentity& from,
+                                    const GpuIdentity& to) {
+  const Pair pair{static_cast<uint32_t>(from.index), static_cast<uint32_t>(to.index)};
+  for (const Injection& entry : config.injections) {
+    const bool means_check = entry.kernel.empty() || entry.kernel == name_of(check);
+    const bool means_gpu = entry.gpu.empty() || names_gpu(entry.gpu, from) || names_gpu(entry.gpu, to);
+    if (is_for_links(entry) && means_check && means_gpu && entry.link.value_or(pair) == pair) return entry.fault;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpusoak

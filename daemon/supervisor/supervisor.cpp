@@ -20,6 +20,7 @@ constexpr double kJudgeSeconds = 1;
 constexpr auto kSavePatience = 200ms;
 /// What is still unsettled this long after the end of a burn-in stays open in its verdict.
 constexpr double kEndingSeconds = 120;
+constexpr double kCheckSeconds = 60;
 
 }  // namespace
 
@@ -45,6 +46,10 @@ Supervisor::Supervisor(Config config, std::function<Config()> read_config)
   if (lock_) open_socket(places_.state_dir / kStatusSocket, false);
   if (lock_) open_socket(places_.state_dir / kControlSocket, true);
   if (lender_) open_socket(*lender_ / fmt::format("{}{:x}.sock", kBorrowerSocketPrefix, random_number()), true);
+  if (config_.only_idle) {
+    ended_by_ = Holds(lender_.value_or(places_.state_dir));
+    ended_by_.prune(origin_.time, {});
+  }
   if (serves()) loop_.on_hangup([this] { reload(); });
 }
 
@@ -72,11 +77,12 @@ Assignment Supervisor::common_assignment(uint64_t plan_seed) const {
           .data_seed = config_.seed,
           .cache_dir = places_.cache_dir,
           .memory = config_.memory.value_or(MemoryRequest{.share = serves() ? 0 : 0.9}),
-          .burn_in_seconds = serves() ? std::nullopt : std::optional(config_.duration),
+          .burn_in_seconds = config_.command == Command::burn_in ? std::optional(config_.duration) : std::nullopt,
           .duty = config_.duty,
           .allow_faults = config_.allow_faults,
           .hang_seconds = config_.hang_timeout,
-          .mps = config_.mps};
+          .mps = config_.mps,
+          .cublaslt = config_.cublaslt};
 }
 
 void Supervisor::open_socket(const std::filesystem::path& path, bool may_change) {
@@ -103,10 +109,12 @@ void Supervisor::run(const std::function<bool()>& go_on) {
 
 void Supervisor::stop() {
   for (auto& [uuid, keeper] : keepers_) keeper.stop();
+  links_.stop();
   save(0ms);
   // Their last messages may be evidence.
   const auto deadline = std::chrono::steady_clock::now() + kStopPatience;
   for (auto& [uuid, keeper] : keepers_) keeper.wait_for_end(deadline);
+  links_.wait_for_end(deadline);
   node_.judge_all();
   Update last = take_update();
   if (store_) store_->close(std::move(last), kStopPatience);
@@ -136,18 +144,40 @@ NodeStatus Supervisor::status() const {
 }
 
 bool Supervisor::is_hopeless() const {
-  return node_.has_inventory() &&
-         std::ranges::all_of(node_.gpus(), [&](const Gpu* gpu) { return keepers_.at(gpu->uuid()).is_hopeless(); });
+  if (!node_.has_inventory()) return false;
+  const auto hopeful =
+      std::ranges::count_if(node_.gpus(), [&](const Gpu* gpu) { return !keepers_.at(gpu->uuid()).is_hopeless(); });
+  const bool needs_two = node_.subjects().empty() && !config_.loopback;
+  return hopeful < (needs_two ? 2 : 1);
 }
 
-void Supervisor::begin_ending() {
-  if (ending_since_) return;
-  ending_since_ = seconds_run();
-  monitor_.survey_now();
+bool Supervisor::has_done_its_work() const {
+  const bool is_check = config_.command == Command::check;
+  const double time = is_check ? config_.timeout.value_or(kCheckSeconds) : config_.duration;
+  if (seconds_run() >= time + (is_check ? 0 : kEndingSeconds)) return true;
+  const auto is_done = [&](const Gpu* gpu) {
+    return keepers_.at(gpu->uuid()).is_hopeless() ||
+           (gpu->may_be_tested() && node_.has_first_pass(*gpu) && !gpu->limits.awaits_measurement);
+  };
+  const bool cards_are_done =
+      is_check ? node_.has_inventory() && std::ranges::all_of(node_.gpus(), is_done) : seconds_run() >= time;
+  return cards_are_done && !links_.has_work();
 }
 
-bool Supervisor::has_ended() const {
-  return ending_since_ && (node_.has_finished_since(*ending_since_) || seconds_run() > *ending_since_ + kEndingSeconds);
+void Supervisor::approach_end() {
+  const bool stops_at_failure = config_.fail_fast || config_.command == Command::check;
+  if (stops_at_failure && node_.has_found_failure() && !ending_since_) {
+    if (config_.fail_fast) node_.interrupt();
+    has_ended_ = true;
+    return;
+  }
+  if (!ending_since_ && has_done_its_work()) {
+    ending_since_ = seconds_run();
+    monitor_.survey_now();
+  }
+  const bool is_complete = ending_since_ && node_.has_finished_since(*ending_since_);
+  if (is_complete) node_.finish();
+  has_ended_ = is_complete || is_hopeless() || (ending_since_ && seconds_run() > *ending_since_ + kEndingSeconds);
 }
 
 void Supervisor::tick(double seconds) {
@@ -157,7 +187,9 @@ void Supervisor::tick(double seconds) {
   monitor_.advance(seconds);
   apply_holds();
   if (!loan_ || loan_->settled()) {
+    links_.advance(seconds);
     for (auto& [uuid, keeper] : keepers_) keeper.advance(seconds);
+    links_.give_way();
   }
   settle();
   if (since_judged_ >= kJudgeSeconds) {
@@ -166,6 +198,7 @@ void Supervisor::tick(double seconds) {
     tell_systemd();
   }
   if (since_save_ >= kSaveSeconds) save(0ms);
+  if (!serves()) approach_end();
   pages_.clear();
 
   // The first answers wait a moment for the monitor, so that every counter is in the first scrape.
@@ -193,6 +226,7 @@ void Supervisor::take(const Message& from_monitor) {
     for (auto& [uuid, keeper] : keepers_) {
       if (keeper.has_worker()) keeper.yield_if_shared();
     }
+    links_.give_way();
   }
   settle();
 }

@@ -4,10 +4,10 @@
 
 #include "daemon/ledger/store.h"
 #include "daemon/supervisor/holds.h"
+#include "daemon/supervisor/link_keeper.h"
 #include "daemon/supervisor/loan.h"
 #include "daemon/supervisor/monitor_keeper.h"
 #include "daemon/supervisor/places.h"
-#include "daemon/supervisor/worker_keeper.h"
 #include "daemon/support/control_socket.h"
 #include "daemon/support/http_server.h"
 
@@ -23,11 +23,9 @@ class Supervisor {
 
   double seconds_run() const { return node_.seconds_run(); }
   NodeStatus status() const;
-  /// Whether there is no GPU that a worker could be expected to start on.
-  bool is_hopeless() const;
-  /// At the end of a burn-in: asks for a last look at the cards, and starts waiting for what is under way.
-  void begin_ending();
-  bool has_ended() const;
+  /// Whether a burn-in or a check is over. Once its work is done, it takes a last look at the cards, and waits for what
+  /// is under way.
+  bool has_ended() const { return has_ended_; }
 
  private:
   bool serves() const { return config_.command == Command::serve; }
@@ -36,6 +34,10 @@ class Supervisor {
   Assignment common_assignment(uint64_t plan_seed) const;
   void open_socket(const std::filesystem::path& path, bool may_change);
   void tick(double seconds);
+  /// Whether there is no GPU that a worker could be expected to start on.
+  bool is_hopeless() const;
+  bool has_done_its_work() const;
+  void approach_end();
   void take(const Message& from_monitor);
   void keep_gpus();
   void settle();
@@ -71,13 +73,15 @@ class Supervisor {
   std::optional<Loan> loan_;
   Assignment assignment_;
   MonitorKeeper monitor_;
-  std::map<std::string, WorkerKeeper> keepers_;  ///< by UUID
+  WorkerKeepers keepers_;
+  LinkKeeper links_{loop_, node_, keepers_, assignment_, [this] { settle(); }};
   std::vector<std::unique_ptr<ControlServer>> sockets_;
   bool answering_ = false;
   std::map<std::string, Page, std::less<>> pages_;  ///< rendered since the last tick
   double since_save_ = 0;
   double since_judged_ = 0;
   std::optional<double> ending_since_;
+  bool has_ended_ = false;
   std::string save_error_;
   std::string reload_error_;
 };

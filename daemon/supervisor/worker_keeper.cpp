@@ -1,5 +1,7 @@
 #include "daemon/supervisor/worker_keeper.h"
 
+#include <cmath>
+
 namespace gpusoak {
 namespace {
 
@@ -18,23 +20,35 @@ WorkerKeeper::WorkerKeeper(EventLoop& loop, Node& node, const Gpu& gpu, const As
 void WorkerKeeper::yield_if_shared() {
   if (!gpu_.watch.processes) return stop();
   // By count and not by process id, since NVML's ids may belong to another namespace.
-  const uint32_t own = !assignment_.simulated && (worker_ || since_worker_ < kCensusLag) ? 1 : 0;
+  const uint32_t own = !assignment_.simulated && (worker_ || has_link_worker() || since_worker_ < kCensusLag) ? 1 : 0;
   if (*gpu_.watch.processes <= own || !gpu_.is_usable()) return;
   if (yield_left_ <= 0 && gpu_.work.holds.empty())
     log::info("{}: another process is using it; stepping aside", gpu_.name());
-  yield_left_ = assignment_.burn_in_seconds ? kBurnInIdleSeconds : node_.config().idle_after;
+  yield_left_ = idle_after();
   stop();
 }
 
+double WorkerKeeper::idle_after() const {
+  const Config& config = node_.config();
+  if (config.only_idle || config.command == Command::check) return std::numeric_limits<double>::infinity();
+  return config.command == Command::burn_in ? kBurnInIdleSeconds : config.idle_after;
+}
+
+void WorkerKeeper::lend(Lent lent) {
+  lent_ = lent;
+  if (lent != Lent::no) stop();
+  report_duty();
+}
+
 void WorkerKeeper::advance(double seconds) {
-  since_worker_ = worker_ ? 0 : since_worker_ + seconds;
+  since_worker_ = worker_ || has_link_worker() ? 0 : since_worker_ + seconds;
   if (since_worker_ >= kCensusLag && gpu_.watch.processes) yield_left_ -= seconds;
   // Under a hold, whoever releases it says when the GPU is idle.
   if (!gpu_.work.holds.empty()) yield_left_ = 0;
   yield_if_shared();
   if (worker_) watch(*worker_, seconds);
-  const bool wanted = gpu_.may_be_tested() && gpu_.work.holds.empty() && yield_left_ <= 0;
-  if (!wanted) stop();
+  const bool wanted = is_wanted() && lent_ == Lent::no && !assignment_.subjects.empty();
+  if (!wanted || simulated_speed_ != gpu_.found.simulated.speed) stop();
   if (!worker_) backoff_.wait(seconds);
   if (!worker_ && backoff_.is_over() && wanted && !gpu_.watch.cooling) start();
   if (is_working() && resting_ != gpu_.watch.cooling) {
@@ -49,25 +63,28 @@ Activity WorkerKeeper::activity() const {
   if (!gpu_.work.holds.empty()) return Activity::paused;
   if (yield_left_ > 0) return Activity::yielded;
   if (gpu_.watch.cooling) return Activity::cooling;
-  return is_working() ? Activity::testing : Activity::unavailable;
+  return is_working() || lent_ == Lent::working ? Activity::testing : Activity::unavailable;
 }
 
 void WorkerKeeper::report_duty() {
   const bool is_alive = worker_ && !worker_->is_stopping();
-  node_.set_duty(gpu_, {.activity = activity(),
-                        .starting = activity() == Activity::unavailable && (started_ == 0 || worker_),
-                        .accepts_questions = is_alive && !gpu_.watch.cooling && !gpu_.worker.ready.one_shot});
+  node_.set_duty(gpu_,
+                 {.activity = activity(),
+                  .starting = activity() == Activity::unavailable && (started_ == 0 || worker_ || lent_ != Lent::no),
+                  .accepts_questions = is_alive && !gpu_.watch.cooling && !gpu_.worker.ready.one_shot});
 }
 
 bool WorkerKeeper::is_hopeless() const {
   return !gpu_.is_usable() || !gpu_.work.holds.empty() || gpu_.awaits_repair() || false_starts_ >= kMostFalseStarts ||
-         (started_ == 0 && gpu_.standing.is_blind() && !gpu_.watch.survey.error.empty());
+         std::isinf(yield_left_) || (started_ == 0 && gpu_.standing.is_blind() && !gpu_.watch.survey.error.empty());
 }
 
 void WorkerKeeper::start() {
   Assignment assignment = assignment_;
   assignment.uuid = gpu_.uuid();
   assignment.start_failure = gpu_.found.start_failure;
+  simulated_speed_ = gpu_.found.simulated.speed;
+  assignment.simulated_speed = simulated_speed_;
   assignment.injections = injections_for(node_.config(), gpu_.identity());
   // Workers that each live briefly would otherwise all run the same launches.
   assignment.plan_seed += started_++;

@@ -7,6 +7,9 @@
 
 namespace gpusoak {
 
+/// How far the link worker has taken a card over.
+enum class Lent { no, reserved, starting, working };
+
 class WorkerKeeper {
  public:
   /// `assignment` has all but what is particular to the GPU. `changed` is called after each message.
@@ -24,7 +27,12 @@ class WorkerKeeper {
   /// The same, and what it has found but not yet delivered is dropped.
   void discard();
   void wait_for_end(std::chrono::steady_clock::time_point deadline);
-  bool has_worker() { return worker_ && !worker_->ended(); }
+  /// Its own, or the link worker.
+  bool has_worker() { return (worker_ && !worker_->ended()) || has_link_worker(); }
+  /// Whether gpusoak may load the card now.
+  bool is_idle() const { return is_wanted() && !gpu_.watch.cooling; }
+  /// While the card is lent, it has no worker of its own.
+  void lend(Lent lent);
   /// Whether no worker can be expected to test this GPU in the rest of a burn-in.
   bool is_hopeless() const;
 
@@ -34,6 +42,9 @@ class WorkerKeeper {
   void watch(WorkerProcess& worker, double seconds);
   void replace(Restart why);
   bool is_working() const { return worker_ && worker_->is_ready() && !worker_->is_stopping(); }
+  bool has_link_worker() const { return lent_ == Lent::starting || lent_ == Lent::working; }
+  bool is_wanted() const { return gpu_.may_be_tested() && gpu_.work.holds.empty() && yield_left_ <= 0; }
+  double idle_after() const;
   Activity activity() const;
   void report_duty();
 
@@ -44,6 +55,8 @@ class WorkerKeeper {
   std::function<void()> changed_;
 
   std::unique_ptr<WorkerProcess> worker_;
+  Lent lent_ = Lent::no;
+  double simulated_speed_ = 1;  ///< that the worker was given
   bool resting_ = false;
   double since_worker_ = 1e9;
   double yield_left_ = 0;

@@ -12,9 +12,9 @@ namespace gpusoak {
 constexpr std::chrono::seconds kClientDeadline{5};
 
 template <class Protocol>
-class Connection {
+class ClientConnection {
  public:
-  explicit Connection(typename Protocol::socket socket)
+  explicit ClientConnection(typename Protocol::socket socket)
       : socket_(std::move(socket)), deadline_(socket_.get_executor(), kClientDeadline) {}
 
   typename Protocol::socket& socket() { return socket_; }

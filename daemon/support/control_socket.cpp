@@ -34,10 +34,10 @@ class ShortAddress {
   Local::endpoint endpoint_;
 };
 
-class Exchange : public Connection<Local>, public std::enable_shared_from_this<Exchange> {
+class Exchange : public ClientConnection<Local>, public std::enable_shared_from_this<Exchange> {
  public:
   Exchange(Local::socket socket, const ControlServer::Handler& handler)
-      : Connection(std::move(socket)), handler_(handler) {}
+      : ClientConnection(std::move(socket)), handler_(handler) {}
 
   void start() {
     asio::async_read_until(socket(), asio::dynamic_buffer(text_, kRequestLimit), '\n',

@@ -22,9 +22,9 @@ constexpr size_t kMostClients = 256;
 constexpr uint32_t kHeaderLimit = 8192;
 
 /// One request, one response, and the connection closes.
-class Exchange : public Connection<Tcp>, public std::enable_shared_from_this<Exchange> {
+class Exchange : public ClientConnection<Tcp>, public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(Tcp::socket socket, const HttpServer::Pages& pages) : Connection(std::move(socket)), pages_(pages) {
+  Exchange(Tcp::socket socket, const HttpServer::Pages& pages) : ClientConnection(std::move(socket)), pages_(pages) {
     parser_.header_limit(kHeaderLimit);
   }
 

@@ -30,4 +30,11 @@ std::vector<Enum> every() {
   return values;
 }
 
+template <class Enum>
+std::vector<std::string> names_of() {
+  std::vector<std::string> names;
+  for (const Enum value : every<Enum>()) names.emplace_back(name_of(value));
+  return names;
+}
+
 }  // namespace gpusoak

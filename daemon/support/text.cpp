@@ -59,6 +59,12 @@ std::string bytes_text(uint64_t bytes) {
   return bytes < 1 << 30 ? fmt::format("{} MiB", bytes >> 20) : fmt::format("{:.1f} GiB", std::ldexp(bytes, -30));
 }
 
+std::string speed_text(double per_second, bool in_bytes) {
+  const std::string count = count_text(per_second);
+  const size_t digits = count.find_last_of("0123456789") + 1;
+  return fmt::format("{} {}{}", count.substr(0, digits), count.substr(digits), in_bytes ? "B/s" : "OP/s");
+}
+
 std::string rate_text(double rate) {
   if (rate == 0) return "0";
   if (rate < 0.001) return fmt::format("{:.1e}", rate);

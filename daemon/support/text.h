@@ -22,6 +22,8 @@ std::string duration_text(double seconds);
 /// 950, 12.3k, 4.56M
 std::string count_text(double count);
 std::string bytes_text(uint64_t bytes);
+/// 62.1 TOP/s, or in bytes, 370 GB/s
+std::string speed_text(double per_second, bool in_bytes);
 /// 0, 25%, 3.1e-07
 std::string rate_text(double rate);
 std::string hex_word(uint32_t word);

@@ -37,6 +37,16 @@ FreshOperations fresh_operations(const Card& card, const Job& job, const Outcome
 
 }  // namespace
 
+double simulated_throughput(const Job& job) {
+  const Kernel& kernel = *job.kernel;
+  bool is_heavy = false;
+  for (Problem problem{.extent = job.problem.extent}; problem.variant < kernel.variants.size(); ++problem.variant)
+    is_heavy |= kernel.shape(problem).work_per_slot > 0;
+  if (!is_heavy || job.form->is_reproducer()) return 0;
+  if (kernel.load.unit == WorkUnit::bytes) return kernel.name == "pcie" ? 45e9 : 2.8e12;
+  return kernel.load.heat == Heat::power_limit ? 700e12 : 62e12;
+}
+
 Result result_of(const Card& card, const Job& job, const Finding& finding, bool rated) {
   const Outcome& outcome = finding.outcome;
   Result result{.trial = record_of(job),

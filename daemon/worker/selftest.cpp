@@ -2,6 +2,7 @@
 
 #include "daemon/support/log.h"
 #include "daemon/worker/experiments.h"
+#include "daemon/worker/link_worker.h"
 #include "daemon/worker/roster.h"
 #include "kernels/plan/launch_space.h"
 
@@ -55,11 +56,18 @@ Scores score_check(Tester& tester, const Kernel& kernel, const Form& form) {
 
 }  // namespace
 
-Selftest run_experiment(Tester& tester, const SelftestOrder& order, const Assignment& /*assignment*/) {
+Selftest run_experiment(Tester& tester, const SelftestOrder& order, const Assignment& assignment) {
   const Roster roster = make_roster(tester.device().card(), order.checks);
   Selftest selftest{.lacking = roster.ready.lacking};
   for (const auto& [kernel, form] : roster.subjects) {
     if (form == &kernel->forms.front()) selftest.scores[kernel->name] = score_check(tester, *kernel, *form);
+  }
+  if (order.link_checks.empty()) return selftest;
+  const std::unique_ptr<Links> links =
+      assignment.simulated ? open_simulated_links({{}}) : open_cuda_links({&assignment.uuid, 1});
+  for (const LinkCheck check : order.link_checks) {
+    tester.announce({{.kernel = name_of(check)}, "links"});
+    selftest.scores[name_of(check)] = score_link_check(*links, check, assignment.plan_seed);
   }
   return selftest;
 }

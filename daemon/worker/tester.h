@@ -54,6 +54,8 @@ class Tester {
   Finding run(Prepared& prepared, const Budget& budget, std::string_view phase = "");
   /// The same, for a caller that sends no Result, which would end the deadline.
   Finding run_and_idle(Prepared& prepared, const Budget& budget);
+  /// Starts the deadline of a use of the GPU that is no job.
+  void announce(const Running& running) const { listener_(running); }
   /// Decides about a fresh tile that the SMs agreed on and an audit didn't, by computing it again.
   Finding judge_agreement(const Job& trial, std::span<const Word> agreed);
   /// Plants an error, and throws if the comparison misses it.

@@ -13,6 +13,7 @@
 #include "daemon/worker/auditor.h"
 #include "daemon/worker/diagnosis.h"
 #include "daemon/worker/experiments.h"
+#include "daemon/worker/link_worker.h"
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "daemon/worker/tester.h"
@@ -111,7 +112,8 @@ class Worker {
     const Job& job = turn.prepared.job;
     const auto start = Clock::now();
     do {
-      run_batch(turn.prepared, step.budget, phase_name(step), step.rated);
+      run_batch(turn.prepared, step.budget, phase_name(step),
+                step.rated_after && Clock::now() - start >= *step.rated_after);
       std::this_thread::sleep_for(step.rest);
     } while (Clock::now() - start < step.duration);
     const Seconds spent = Clock::now() - start;
@@ -178,7 +180,10 @@ class Worker {
   }
 
   void report(const Job& job, const Finding& finding, bool rated) {
-    parent_.send(result_of(tester_.device().card(), job, finding, rated));
+    Result result = result_of(tester_.device().card(), job, finding, rated);
+    if (assignment_.simulated)
+      result.throughput = result.covers ? assignment_.simulated_speed * simulated_throughput(job) : 0;
+    parent_.send(result);
     const bool first_failure = finding.mismatch && !evidence_.contains(job.kernel);
     if (first_failure) suspects_.push_back(job);
     // A GPU that fails everything would otherwise never finish its first pass.
@@ -279,7 +284,8 @@ void work(Parent& parent, const Assignment& assignment) {
     stay_out_of_mps();
   }
   // By UUID, so that no order of devices can put this worker on another card.
-  setenv("CUDA_VISIBLE_DEVICES", assignment.uuid.c_str(), 1);
+  setenv("CUDA_VISIBLE_DEVICES", (assignment.links ? join(assignment.links->uuids, ",") : assignment.uuid).c_str(), 1);
+  if (assignment.links) test_links(parent, assignment, *assignment.links);
   // Static, like the worker: unwinding would wait for a GPU that may be gone before the error is reported.
   static const std::unique_ptr<Device> device = assignment.simulated
                                                     ? open_simulated_device(assignment.memory)

@@ -6,6 +6,7 @@
 
 #include "daemon/ledger/json.h"
 #include "daemon/monitor/sensor.h"
+#include "daemon/worker/link_plan.h"
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "daemon/worker/tester.h"
@@ -130,6 +131,24 @@ double copied_bytes_per_second() {
   });
 }
 
+/// With both ends on one card. A batch of the first pass is timed whole, with its set-up.
+Json link_speeds(const std::string& uuid) {
+  const std::unique_ptr<Links> links = open_cuda_links({&uuid, 1});
+  const LinkOrder order{.uuids = {uuid}, .checks = {LinkCheck::peer_copy, LinkCheck::peer_access}, .loopback = true};
+  Json out;
+  for (const LinkStep& step : plan_link_pass(order, pairs_of(order), 0)) {
+    const Crossing crossing{step.check};
+    std::vector<double> speeds;
+    const double batches_per_second = rate_of([&] {
+      speeds.push_back(links->run({&crossing, 1}, step.time, step.together).front().bytes_per_second);
+      return 1.0;
+    });
+    out[step.together ? "together" : "alone"][name_of(step.check)] = {{"speed", median(speeds)},
+                                                                      {"seconds", 1 / batches_per_second}};
+  }
+  return out;
+}
+
 /// Failures of two timing bugs, at launches where they are rare, with each of the two disturbances and without.
 Json disturbances(Tester& tester) {
   const uint32_t sms = tester.device().card().sm_count;
@@ -201,6 +220,7 @@ Json measure_gpu(const GpuIdentity& gpu, Sensor& sensor) {
   if (find_kernel("wgmma_bf16")->applies(gpu.architecture))
     out["wgmma_bf16"] = speed_and_readings(tester, heaviest_fresh(tester, "wgmma_bf16"), read);
   out["copy"] = copied_bytes_per_second();
+  out["links"] = link_speeds(gpu.uuid);
   out["disturbances"] = disturbances(tester);
   return out;
 }

@@ -47,6 +47,11 @@ def kernel_figures(k: Any) -> list[Figure]:
         over_peak("Fresh `fp32`", k, "fresh_fp32", 0.85),
         over_peak("Fresh `fp64`", k, "fresh_fp64", 0.85),
     ]
+    alone, together = k["links"]["alone"], k["links"]["together"]
+    # The plain copy counts each byte twice, as read and as written.
+    figures.append(ratio("Verified `peer_copy` within one card over a plain copy", alone["peer_copy"]["speed"], k["copy"] / 2, 0.9, "TB/s"))
+    seconds = sum(56 * alone[check]["seconds"] + together[check]["seconds"] for check in alone)
+    figures.append(Figure("Seconds for a first pass over 56 links, from the time of one", seconds, 10, True))
     figures += [Figure(f"Billions of fresh `{name}` results per SM and second", rate / 1e9, 1) for name, rate in k["fresh_results"].items()]
     if wgmma := k.get("wgmma_bf16"):
         figures.append(ratio("Fresh `wgmma_bf16` over cuBLASLt alone", wgmma["speed"], k["library_bf16"], 1.0))
@@ -127,6 +132,16 @@ def timed(*arguments: str) -> float:
     return time.monotonic() - start
 
 
+def check_figures() -> list[Figure]:
+    with tempfile.TemporaryDirectory() as state:
+        check = ("check", "--gpus", "0", "--state-dir", state)
+        alone = timed(*check)
+        with Process(["serve", *check[1:]]) as daemon:
+            daemon.wait_for_verdict("pass")
+            beside = timed(*check)
+    return [Figure("Seconds for `check`, with no golden cached", alone, 5, True), Figure("Seconds for `check` beside a daemon", beside, 5, True)]
+
+
 def supervisor_figures() -> list[Figure]:
     """With a year of history in the state."""
     with tempfile.TemporaryDirectory() as state:
@@ -177,6 +192,8 @@ def main() -> int:
             figures += gpu_burn_figures(gpu_burn.resolve(), kernels) if gpu_burn else []
             figures += serve_figures()
             time.sleep(2)  # or the burn-in would step aside for the worker that is still ending
+            figures += check_figures()
+            time.sleep(2)
             figures += burn_in_figures()
             if importlib.util.find_spec("torch"):
                 time.sleep(2)

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <sstream>
 
 #include "daemon/monitor/nvml_api.h"
@@ -119,10 +120,24 @@ int nvmlDeviceGetRetiredPagesPendingStatus(Handle handle, int* pending) {
 int nvmlDeviceGetSramEccErrorStatus(Handle handle, SramStatus* status) {
   return reading(handle, "sram_worn", &status->threshold_exceeded);
 }
-int nvmlDeviceGetFieldValues(Handle handle, int /*count*/, Field* field) {
-  field->status =
-      reading(handle, field->id == kRecoveryActionField ? "recovery_action" : "slowdown_margin", &field->value.small);
+int nvmlDeviceGetFieldValues(Handle handle, int count, Field* fields) {
+  const std::map<unsigned, const char*> names = {{kRecoveryActionField, "recovery_action"},
+                                                 {kSlowdownMarginField, "slowdown_margin"},
+                                                 {kLinkRecoveryField, "recoveries_per_nvlink"}};
+  for (Field& field : std::span(fields, static_cast<size_t>(count)))
+    field.status = reading(handle, names.contains(field.id) ? names.at(field.id) : "unknown", &field.value.small);
   return kSuccess;
+}
+int nvmlDeviceGetNvLinkState(Handle handle, unsigned link, int* is_active) {
+  const auto states = card(handle).value("nvlinks", std::vector<int>());
+  return link < states.size() ? give(states[link], is_active) : kInvalidArgument;
+}
+int nvmlDeviceGetEccMode(Handle handle, int* mode, int* pending) {
+  *pending = 1;
+  return reading(handle, "ecc", mode);
+}
+int nvmlDeviceGetVbiosVersion(Handle handle, char* out, unsigned size) {
+  return give(card(handle).value("vbios", ""), out, size);
 }
 
 int nvmlDeviceGetComputeRunningProcesses_v3(Handle handle, unsigned* count, Process* out) {

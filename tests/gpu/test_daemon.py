@@ -80,6 +80,42 @@ def test_gpusoaks_own_kernels_heat_the_card(node):
     run.finish(signal.SIGINT)
 
 
+def test_a_healthy_card_gets_no_health_warning_and_meets_its_own_baseline(node):
+    line = "burn-in --gpus 0 --duration 16s --loopback --strict"
+    report = node.json(line, 0)
+    gpu = report["gpus"][0]
+    print(gpu["readings_under_load"], gpu["warnings"], report["links"])
+    assert gpu["vbios"] and gpu["ecc_mode"] and [link["state"] for link in report["links"]] == ["ok"]
+    assert {"pcie_width", "max_sm_clock_hertz", "peak_fp32_operations_per_second"} <= gpu["readings_under_load"].keys()
+    node.write_json("good.json", report)
+    again = node.json(f"{line} --baseline good.json", 0)["gpus"][0]
+    for first, second in zip(gpu["kernels"], again["kernels"]):
+        for key in first.keys() & {"operations_per_second", "bytes_per_second"}:
+            print(f"{first['kernel']}: {first[key]:.4g}, then {second[key] / first[key]:.3f} of that")
+
+
+@pytest.mark.parametrize("fault", ["bitflip", "nan", "stuck", "dropped", "hang", "crash"])
+def test_a_fault_on_a_link_is_caught(node, fault):
+    # Each kind of data fault goes into both checks in selftest.
+    kernel = "peer_copy" if fault in ("bitflip", "stuck", "hang") else "peer_access"
+    line = f"check --gpus 0 --loopback --kernels 'peer_*' --hang-timeout 1 --inject fault={fault},link=0-0,kernel={kernel},rate=0.1"
+    report = node.json(line, 2)
+    assert report["reason_code"] == "unresolved" and "link from GPU 0 to GPU 0" in report["reason"] and kernel in report["reason"]
+
+
+def test_check_passes_alone_and_beside_a_daemon(node):
+    def timed_check():
+        start = time.monotonic()
+        gpu = node.json("check --gpus 0", 0)["gpus"][0]
+        print(f"check: {time.monotonic() - start:.2f} s, {gpu['memory_covered_bytes'] / 2**30:.0f} GiB")
+
+    timed_check()
+    daemon = node.start("serve --gpus 0 --loopback")
+    daemon.wait_for(lambda status: status["links"] and status["links"][0]["state"] == "ok" and status["gpus"][0]["phase"] != "links")
+    timed_check()
+    assert daemon.scrape().sum("gpu_state_seconds_total", state="yielded") == 0
+
+
 def test_selftest_catches_everything(node):
     start = time.monotonic()
     report = node.json("selftest --gpus 0", 0)

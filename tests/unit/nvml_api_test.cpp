@@ -34,7 +34,18 @@ TEST(NvmlApi, MatchesTheRealHeader) {
                 kRecoveryActionEvent == nvmlEventTypeGpuRecoveryAction);
   static_assert(kSlowdownMarginField == NVML_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT &&
                 kRecoveryActionField == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
+  static_assert(kMemoryMaxThreshold == NVML_TEMPERATURE_THRESHOLD_MEM_MAX &&
+                kGpuMaxThreshold == NVML_TEMPERATURE_THRESHOLD_GPU_MAX &&
+                kMemoryTemperatureField == NVML_FI_DEV_MEMORY_TEMP && kMostNvLinks == NVML_NVLINK_MAX_LINKS);
+  static_assert(kFlitCrcTotalField == NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL &&
+                kDataCrcTotalField == NVML_FI_DEV_NVLINK_CRC_DATA_ERROR_COUNT_TOTAL &&
+                kRecoveryTotalField == NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL &&
+                kLinkRecoveryField == NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY &&
+                kLinkCrcField == NVML_FI_DEV_NVLINK_ERROR_DL_CRC &&
+                kLinkRecoveryEventsField == NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS &&
+                kLinkSymbolErrorsField == NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS);
 
+  GPUSOAK_SAME_FIELD(Field, scope, nvmlFieldValue_t, scopeId);
   GPUSOAK_SAME_FIELD(PciInfo, id, nvmlPciInfo_t, busId);
   GPUSOAK_SAME_FIELD(Event, type, nvmlEventData_t, eventType);
   GPUSOAK_SAME_FIELD(Event, data, nvmlEventData_t, eventData);

@@ -1,0 +1,77 @@
+#include "daemon/monitor/scenario.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/ledger/json.h"
+#include "daemon/support/files.h"
+
+namespace gpusoak {
+
+GPUSOAK_JSON_FIELDS(Scene, absent, uuid, model, vbios, start_error, readings, throttled, speed, peer_access, peer_error,
+                    xids, processes, exclusive, lost, fabric_down, readings_error, processes_error)
+
+namespace {
+
+constexpr size_t kScenarioLimit = 1 << 20;
+
+void check_keys(const char* what, const Json& object, const std::vector<std::string>& valid) {
+  for (const auto& [key, value] : object.get<Json::object_t>()) {
+    if (std::ranges::count(valid, key) == 0) throw UsageError(unknown_name(what, key, valid));
+  }
+}
+
+Scene scene_of(const Json& object) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : Json(Scene()).get<Json::object_t>()) keys.push_back(key);
+  check_keys("key", object, keys);
+  check_keys("reading", object.value("readings", Json::object()), names_of<Reading>());
+  auto scene = object.get<Scene>();
+  if (scene.speed <= 0) throw UsageError("a speed must be above 0, and 1 is normal");
+  return scene;
+}
+
+}  // namespace
+
+std::optional<Fatal> Scene::start_failure() const {
+  if (fabric_down)
+    return Fatal{fmt::format("system not yet initialized; {}", kFabricAdvice), DeviceError::Cause::fabric};
+  return start_error.empty() ? std::nullopt : std::optional(Fatal{start_error});
+}
+
+Telemetry Scene::telemetry() const {
+  using enum Reading;
+  Telemetry given = Json{{"readings", readings}};
+  given.readings.insert({{pcie_max_width, 16},
+                         {pcie_max_generation, 5},
+                         {nvlinks, 18},
+                         {default_power_limit_watts, 700},
+                         {max_sm_clock_hertz, 1980e6},
+                         {max_operating_temperature_celsius, 87},
+                         {max_memory_temperature_celsius, 95},
+                         {ecc_enabled, 1},
+                         {peak_fp32_operations_per_second, 66.9e12},
+                         {peak_memory_bytes_per_second, 3.35e12}});
+  constexpr std::pair<Reading, Reading> kAtTheirRatings[] = {{pcie_width, pcie_max_width},
+                                                             {pcie_generation, pcie_max_generation},
+                                                             {nvlinks_up, nvlinks},
+                                                             {power_limit_watts, default_power_limit_watts},
+                                                             {sm_clock_hertz, max_sm_clock_hertz}};
+  for (const auto& [reading, rating] : kAtTheirRatings) given.readings.emplace(reading, given.readings.at(rating));
+  for (const Throttle throttle : every<Throttle>())
+    given.throttled[throttle] = std::ranges::count(throttled, throttle) > 0;
+  return given;
+}
+
+Scenario read_scenario(const std::string& path) {
+  Scenario scenario;
+  for (const auto& [index, scene] : parse_within_limits(read_file(path, kScenarioLimit)).get<Json::object_t>()) {
+    if (index.empty() || index.find_first_not_of("0123456789") != std::string::npos)
+      throw UsageError(unknown_name("key", index, {}) + "; the keys at the top are the indices of GPUs");
+    scenario[index] = scene_of(scene);
+  }
+  return scenario;
+}
+
+}  // namespace gpusoak

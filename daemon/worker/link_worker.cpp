@@ -1,0 +1,157 @@
+#include "daemon/worker/link_worker.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "daemon/worker/link_plan.h"
+
+namespace gpusoak {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+/// A batch takes at least two rounds of every pair, which is long when many share a slow PCIe link.
+constexpr double kSlowSecondsPerPair = 0.5;
+/// A planted hang outlasts the deadline by this much, then ends by itself.
+constexpr double kHangMarginSeconds = 2;
+
+/// The host has the last word: nothing if what the receiver flagged is right.
+std::optional<WrongWord> confirmed_word(const Crossing& crossing, const CrossingOutcome& outcome) {
+  if (!outcome.wrong_word) return std::nullopt;
+  const auto [index, actual] = *outcome.wrong_word;
+  const Word expected = crossing.data().word(index);
+  if (actual == expected) return std::nullopt;
+  return WrongWord{index, hex_word(expected), hex_word(actual), hex_word(expected ^ actual)};
+}
+
+/// A fault in every trial of a card's crossing to itself, and how many of them came to light.
+Score plant_on(Links& links, uint32_t card, LinkCheck check, FaultKind kind, uint64_t seed) {
+  const Crossing crossing{check, {card, card}, seed, Fault{.kind = kind}};
+  const CrossingOutcome outcome = links.run({&crossing, 1}, 0us, false).front();
+  return {outcome.trials, confirmed_word(crossing, outcome) ? outcome.failures : 0, outcome.trials};
+}
+
+class LinkWorker {
+ public:
+  LinkWorker(Parent& parent, const Assignment& assignment, const LinkOrder& order, Links& links)
+      : parent_(parent), assignment_(assignment), order_(order), links_(links), seeds_(assignment.plan_seed) {}
+
+  [[noreturn]] void run() {
+    parent_.send(Ready{});
+    const std::vector<Pair> working = connect();
+    for (uint32_t pass = 0;; ++pass) {
+      test_comparisons();
+      for (const LinkStep& step : plan_link_pass(order_, working, pass)) take(step);
+      parent_.send(LinkPassDone{});
+      rest(working.empty() ? 10s : 0s);
+    }
+  }
+
+ private:
+  std::vector<Pair> connect() {
+    Topology topology;
+    std::vector<Pair> working;
+    for (const Pair& pair : pairs_of(order_)) {
+      Connection& connection = topology.pairs.emplace_back(Connection{pair});
+      try {
+        connection.access = links_.connect(pair) ? PeerAccess::works : PeerAccess::none;
+      } catch (const DeviceError& error) {
+        connection = {pair, PeerAccess::broken, error.what()};
+      }
+      if (connection.access == PeerAccess::works) working.push_back(pair);
+    }
+    parent_.send(topology);
+    return working;
+  }
+
+  /// Returns the time that the batch may take.
+  double announce(LinkCheck check, const std::vector<Pair>& pairs, Seconds time, uint64_t seed) {
+    const double seconds = 2 * time.count() + kSlowSecondsPerPair * static_cast<double>(pairs.size());
+    parent_.send(Underway{pairs});
+    parent_.send(Running{{.kernel = name_of(check), .seed = seed_text(seed)}, "links", seconds});
+    return seconds;
+  }
+
+  void test_comparisons() {
+    for (uint32_t card = 0; card < order_.uuids.size(); ++card) {
+      const uint64_t seed = seeds_.wide();
+      announce(order_.checks.front(), {{card, card}}, 0s, seed);
+      const Score score = plant_on(links_, card, order_.checks.front(), FaultKind::bitflip, seed);
+      if (score.caught < score.planted)
+        throw DeviceError("the comparison of a link check missed a planted error", DeviceError::Cause::comparison);
+    }
+    parent_.send(Idle{});
+  }
+
+  std::optional<Fault> fault_for(LinkCheck check, const Pair& pair, double allowed_seconds) const {
+    for (LinkInjection injection : order_.injections) {
+      if (injection.check != check || injection.pair != pair) continue;
+      injection.fault.hang_ms =
+          static_cast<uint32_t>(1000 * (allowed_seconds + assignment_.hang_seconds + kHangMarginSeconds));
+      return injection.fault;
+    }
+    return std::nullopt;
+  }
+
+  void take(const LinkStep& step) {
+    const uint64_t seed = seeds_.wide();
+    const double allowed_seconds = announce(step.check, step.pairs, step.time, seed);
+    std::vector<Crossing> crossings;
+    for (const Pair& pair : step.pairs)
+      crossings.push_back({step.check, pair, seed, fault_for(step.check, pair, allowed_seconds)});
+    const auto start = Clock::now();
+    const std::vector<CrossingOutcome> outcomes = links_.run(crossings, step.time, step.together && order_.hot);
+    const Seconds spent = Clock::now() - start;
+
+    Crossed crossed{step.check, seed_text(seed), spent.count()};
+    for (size_t i = 0; i < crossings.size(); ++i) {
+      const CrossingOutcome& outcome = outcomes[i];
+      const std::optional<WrongWord> word = confirmed_word(crossings[i], outcome);
+      if (outcome.failures > 0 && !word)
+        throw DeviceError("the comparison of a link check flagged a word that is right",
+                          DeviceError::Cause::comparison);
+      crossed.pairs.push_back({crossings[i].pair,
+                               {outcome.trials, outcome.failures},
+                               outcome.planted,
+                               step.together ? 0 : outcome.bytes_per_second,
+                               word});
+    }
+    parent_.send(crossed);
+    rest(spent * (1 / assignment_.duty - 1));
+  }
+
+  /// Stop is all that can come.
+  void rest(Seconds time) {
+    if (parent_.receive(std::chrono::floor<std::chrono::milliseconds>(time))) _exit(0);
+  }
+
+  Parent& parent_;
+  const Assignment& assignment_;
+  const LinkOrder& order_;
+  Links& links_;
+  Dice seeds_;
+};
+
+}  // namespace
+
+void test_links(Parent& parent, const Assignment& assignment, const LinkOrder& order) {
+  // Static: unwinding would wait for a GPU that may be gone before the error is reported.
+  static const std::unique_ptr<Links> links =
+      assignment.simulated ? open_simulated_links(order.simulated_ports) : open_cuda_links(order.uuids);
+  LinkWorker(parent, assignment, order, *links).run();
+}
+
+Scores score_link_check(Links& links, LinkCheck check, uint64_t seed) {
+  // Without a clean batch first, a check that always fails would catch everything.
+  const Crossing clean{check, {}, seed};
+  if (links.run({&clean, 1}, 0us, false).front().failures > 0)
+    throw Refusal(ExitCode::gpu_failed,
+                  fmt::format("{} was wrong with no fault planted; run a burn-in", name_of(check)));
+  Scores scores;
+  for (size_t kind = 0; kind < scores.size(); ++kind) scores[kind] = plant_on(links, 0, check, kDataFaults[kind], seed);
+  return scores;
+}
+
+}  // namespace gpusoak

@@ -1,0 +1,49 @@
+// The link checks, with both ends on one card.
+#include "kernels/links/links.h"
+
+#include "tests/gpu/fixture.h"
+
+namespace gpusoak {
+namespace {
+
+using namespace std::chrono_literals;
+
+class LinkChecks : public OnGpu {
+ protected:
+  /// The same card twice, so that sender and receiver have buffers of their own.
+  static Links& links() {
+    static Links* const instance = open_cuda_links(std::vector<std::string>(2)).release();
+    return *instance;
+  }
+};
+
+TEST_F(LinkChecks, SmallLaunchesAreClean) {
+  for (const LinkCheck check : kLinkChecks) {
+    const std::vector<Crossing> crossings(kMostPeers, {check, {0, 1}, 7});
+    for (const CrossingOutcome& outcome : links().run(crossings, 0ms, false)) {
+      EXPECT_GT(outcome.trials, 0);
+      EXPECT_EQ(outcome.failures, 0);
+    }
+  }
+}
+
+TEST_F(LinkChecks, OnlyTheCrossingWithTheFaultFailsBesideOthersAndHeat) {
+  for (const LinkCheck check : kLinkChecks) {
+    for (const FaultKind kind : kDataFaults) {
+      const Crossing crossings[] = {{check, {0, 1}, 1}, {check, {1, 0}, 2, Fault{kind, 0.2}}, {check, {0, 0}, 3}};
+      const std::vector<CrossingOutcome> outcomes = links().run(crossings, 100ms, true);
+      EXPECT_EQ(outcomes[0].failures + outcomes[2].failures, 0);
+      // Two lanes that plant at the same moment may count as one.
+      EXPECT_GE(outcomes[1].failures, outcomes[1].planted);
+      EXPECT_GT(outcomes[1].planted, 0);
+      EXPECT_LT(outcomes[1].failures, outcomes[1].trials);
+      const auto [index, actual] = outcomes[1].wrong_word.value_or(WrongLinkWord());
+      if (kind == FaultKind::bitflip) {
+        EXPECT_EQ(std::popcount(actual ^ crossings[1].data().word(index)), 1);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gpusoak

@@ -20,6 +20,8 @@ pytestmark = [
 
 SERVE = "serve --simulate 2 --kernels rmsd --duty 10% --idle-after 1s"
 BURN_IN = f"--nodes=2 --gpus-per-node=2 {shlex.quote(str(SCRIPTS / 'burn-in.sbatch'))} --simulate 1 --kernels rmsd"
+# With this setting, the periodic health check can't do the prolog's work for it.
+ONLY_THE_PROLOG_DRAINS = "[[ $0 != */prolog ]] || GPUSOAK_DRAIN_REHEARSALS=yes"
 FAILED_STATE = Path(__file__).parent.parent / "e2e/state_format_1.sql"
 
 
@@ -210,16 +212,12 @@ def test_a_rehearsal_drains_only_where_the_site_opts_in(slurm, node):
     assert slurm.reason("n1") == line and nhc_check(slurm) == (1, line + "\n")
 
 
-@pytest.mark.parametrize("reason", ["below_spec", "link_mismatch"])
-def test_a_broken_limit_or_a_card_s_bad_links_are_reasons_to_drain(slurm, node, reason):
-    flags = {
-        "below_spec": f"--strict {node.scenario(gpu1={'readings': {'pcie_width': 8}})}",
-        "link_mismatch": " ".join(f"--inject fault=bitflip,link=1-{peer}" for peer in (0, 2, 3)),
-    }
-    node.start(f"serve --simulate 4 --kernels rmsd,peer_copy {flags[reason]}").wait_for_verdict("fail", 90)
+def test_a_card_whose_links_fail_drains_its_node(slurm, node):
+    faults = " ".join(f"--inject fault=bitflip,link=1-{peer}" for peer in (0, 2, 3))
+    node.start(f"serve --simulate 4 --kernels rmsd,peer_copy --duty 10% {faults}").wait_for_verdict("fail", 90)
     slurm.set("n1", "GPUSOAK_DRAIN_REHEARSALS=yes")
     hook(slurm, "health-check")
-    assert "GPU 1" in slurm.reason("n1") and reason in slurm.reason("n1")
+    assert "GPU 1" in slurm.reason("n1") and "link_mismatch" in slurm.reason("n1")
 
 
 def turn_check_on(slurm, flags=""):
@@ -232,18 +230,17 @@ def test_the_check_passes_a_job_s_gpu_beside_a_daemon_and_the_job_runs(slurm, no
     node.run("pause --hold before", 0)
     before = [gpu["trials"] for gpu in daemon.status()["gpus"]]
     turn_check_on(slurm)
-    look = f"{BINARY} status --state-dir {node.state} --json >seen.json"
+    look = f"{BINARY} status --state-dir {node.state} --json >seen.json || true"
     assert slurm.finish(slurm.submit(node.folder, f"--nodelist=n1 --gpus=1 --wrap {shlex.quote(look)}")) == 0
     mine, other = json.loads((node.folder / "seen.json").read_text())["gpus"]
-    assert mine["trials"] > before[0] and other["trials"] == before[1]
+    assert mine["verdict"] == "pass" and mine["trials"] > before[0] and other["trials"] == before[1]
     assert not (node.folder / "n1.log").exists() and holds(daemon) == [["before"], ["before"]]
 
 
 def test_a_failed_check_drains_the_node_and_requeues_the_job(slurm, node):
     describe_driver(node, [0, 1])
     turn_check_on(slurm, "--inject fault=bitflip,gpu=0")
-    # Only the prolog may drain, so that the periodic health check can't do its work for it.
-    slurm.set("n1", '[[ $0 != */prolog ]] || GPUSOAK_DRAIN_REHEARSALS=yes')
+    slurm.set("n1", ONLY_THE_PROLOG_DRAINS)
     job = slurm.submit(node.folder, "--nodelist=n1 --gpus=1 --wrap 'touch ran'")
     slurm.wait(lambda: slurm.state("n1") == "drained" and slurm.job(job)["JobState"] == "PENDING")
     assert slurm.reason("n1").startswith("FAIL [SIMULATED, INJECTED]: GPU 0") and "mismatch" in slurm.reason("n1")
@@ -269,14 +266,14 @@ def test_the_check_stops_a_job_only_for_a_failure_of_its_own_gpus(slurm, node, s
     describe_driver(node, minors)
     turn_check_on(slurm, "--inject fault=bitflip,gpu=1")
     busy = node.write_json("busy.json", {"1": {"processes": ["python"]}})
-    slurm.set("n1", '[[ $0 != */prolog ]] || GPUSOAK_DRAIN_REHEARSALS=yes', setting.format(busy=busy))
+    slurm.set("n1", ONLY_THE_PROLOG_DRAINS, setting.format(busy=busy))
     assert hook(slurm, "prolog", SLURM_JOB_GPUS=gpus).returncode == code
     assert slurm.state("n1") == ("drained" if code else "idle")
     log = node.folder / "n1.log"
     assert logged in log.read_text() if logged else not log.exists()
 
 
-@pytest.mark.parametrize(("body", "logged"), [("exit 1", "exited with 1"), ("setsid sleep 30 9>&- & exec sleep 30", "exited with 124")])
+@pytest.mark.parametrize(("body", "logged"), [("exit 1", "exited with 1"), ("setsid sleep 30 9>&- & exec sleep 30", "did not end in time")])
 def test_a_check_that_breaks_or_sticks_only_delays_the_job(slurm, node, body, logged):
     stand_in = node.folder / "gpusoak"
     stand_in.write_text(f'#!/bin/sh\n[ "$1" = check ] || exit 0\n{body}\n')

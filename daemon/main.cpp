@@ -38,7 +38,7 @@ ExitCode run(const Config& config) {
     case Command::replay:
       return replay(config);
     case Command::export_incident:
-      return export_incident(config);
+      return config.bundle.empty() ? export_incident(config) : export_bundle(config);
     case Command::selftest:
       return selftest(config);
     case Command::worker:

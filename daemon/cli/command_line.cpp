@@ -1,30 +1,31 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <boost/algorithm/string/trim.hpp>
 
 #include "daemon/cli/settings.h"
 #include "daemon/monitor/scenario.h"
 #include "daemon/report/fleet.h"
 #include "daemon/support/exit.h"
 #include "daemon/support/text.h"
-#include "kernels/core/build.h"
 
 namespace gpusoak {
 namespace {
 
 void add_command(CLI::App& app, const CommandInfo& info, Config& config) {
-  CLI::App& command = *app.add_subcommand(info.name, info.help);
-  if (*info.help == '\0') command.group("");
-  if (info.argument != nullptr) {
-    CLI::Option& argument = *command.add_option(info.argument, config.arguments)->required()->type_name("");
+  CLI::App& command = *app.add_subcommand(info.name);
+  command.formatter_fn([&info](const CLI::App*, const std::string&, CLI::AppFormatMode) { return command_help(info); });
+  if (info.has_argument()) {
+    const bool is_optional = info.command == Command::export_incident;
+    const std::string name = boost::trim_copy_if(std::string(info.argument), boost::is_any_of("[]."));
+    CLI::Option& argument = *command.add_option(name, config.arguments)->required(!is_optional);
     if (info.command != Command::summarize) argument.expected(1)->allow_extra_args(false);
   }
-  command.add_option("--config", "TOML file with any of these settings; flags win")->type_name("FILE");
+  command.add_option("--config");
   for (const Setting& setting : settings()) {
     if (!setting.is_for(info.command)) continue;
     const std::string name = "--" + setting.name;
     CLI::Option& option = *(setting.arity == Setting::flag ? command.add_flag(name) : command.add_option(name));
-    option.description(setting.help)->type_name(setting.placeholder);
     option.multi_option_policy(setting.arity == Setting::many ? CLI::MultiOptionPolicy::TakeAll
                                                               : CLI::MultiOptionPolicy::TakeLast);
   }
@@ -39,7 +40,7 @@ void refuse_leftovers(const CLI::App& app, const CLI::App* command) {
   std::vector<std::string> valid;
   if (command == nullptr) {
     for (const CommandInfo& info : kCommands) {
-      if (*info.help != '\0') valid.emplace_back(info.name);
+      if (info.is_public()) valid.emplace_back(info.name);
     }
     throw UsageError(unknown_name("command", word, valid));
   }
@@ -90,7 +91,11 @@ void apply_settings(const CLI::App& command, Config& config) {
     check_scenario(config.scenario);
   if (!config.baseline.empty()) read_baseline(config);
   if (config.command == Command::clear && !given.contains("gpus"))
-    throw UsageError("clear needs --gpus, with indices or UUIDs");
+    throw UsageError("clear needs --gpus, with indices, UUIDs or all");
+  if (config.command == Command::export_incident && config.arguments.empty() && config.bundle.empty())
+    throw UsageError("export needs an INCIDENT or --bundle FILE");
+  if (!config.cublaslt.empty() && !std::filesystem::exists(config.cublaslt))
+    throw UsageError(fmt::format("--cublaslt: {} doesn't exist", config.cublaslt.string()));
 }
 
 }  // namespace
@@ -98,9 +103,9 @@ void apply_settings(const CLI::App& command, Config& config) {
 std::optional<Config> parse_command_line(const std::vector<std::string>& words) {
   Config config;
   config.command_line = words;
-  CLI::App app("Checks that GPUs always compute the right answer.", "gpusoak");
-  app.footer("Exit codes: 0 pass, 1 a GPU failed, 2 inconclusive, 64 bad arguments, 70 gpusoak's own error.");
-  app.set_version_flag("--version", fmt::format("gpusoak {} (kernels {})", version(), build_id()));
+  CLI::App app;
+  app.formatter_fn([](const CLI::App*, const std::string&, CLI::AppFormatMode) { return general_help(); });
+  app.set_version_flag("--version", version_text());
   app.add_flag_callback("--manual", [] { throw CLI::CallForVersion(manual_page(), 0); })->group("");
   app.allow_extras()->require_subcommand(0, 1);
   for (const CommandInfo& info : kCommands) add_command(app, info, config);

@@ -19,6 +19,7 @@ ExitCode list(const Config& config);
 ExitCode sweep(const Config& config);
 ExitCode replay(const Config& config);
 ExitCode export_incident(const Config& config);
+ExitCode export_bundle(const Config& config);
 ExitCode selftest(const Config& config);
 
 }  // namespace gpusoak

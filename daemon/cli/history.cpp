@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "daemon/cli/commands.h"
+#include "daemon/cli/node_access.h"
 #include "daemon/cli/output.h"
 #include "daemon/report/history_report.h"
 #include "daemon/report/report.h"
@@ -15,23 +16,17 @@ ExitCode show_history(const Config& config) {
     throw Refusal(ExitCode::inconclusive,
                   "there is no history, since no state is in " + places_for(config).state_dir.string());
   const UnixTime since = static_cast<double>(day_of(std::max(0.0, unix_now() - config.since))) * kSecondsPerDay;
-  std::vector<CardHistory> cards = read_history(files.front(), since);
-
-  std::vector<GpuIdentity> known;
-  known.reserve(cards.size());
-  for (const CardHistory& card : cards) known.push_back(card.identity);
-  check_gpu_names(config.gpus, known);
-  std::erase_if(
-      cards, [&](const CardHistory& card) { return !config.gpus.empty() && !names_gpu(config.gpus, card.identity); });
+  const std::vector<CardHistory> cards = history_of_gpus(files.front(), since, config.gpus);
 
   Json document = {{"format", 1},
                    {"since", iso_time(since)},
                    {"simulated", is_simulated_state(files.front())},
                    {"injected", is_injected_state(files.front())}};
   if (config.json) document["gpus"] = history_json(cards);
-  print(config, document,
-        fmt::format("History since {}{}, from {}\n{}", iso_time(since), mode_tag(document), printable(files.front()),
-                    config.json ? "" : history_text(cards)));
+  print(
+      config, document,
+      wrapped(fmt::format("History since {}{}, from {}", iso_time(since), mode_tag(document), files.front().string())) +
+          (config.json ? "" : history_text(cards)));
   return ExitCode::pass;
 }
 

@@ -1,7 +1,9 @@
+#include <fmt/core.h>
+
 #include "daemon/cli/commands.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/workbench.h"
-#include "daemon/report/summary.h"
+#include "daemon/report/overview.h"
 #include "daemon/support/text.h"
 
 namespace gpusoak {
@@ -34,7 +36,7 @@ ExitCode list(const Config& config) {
   Config with_bugs = config;
   with_bugs.simulate = 0;
   Json kernels = Json::array();
-  Rows kernel_rows{{"Check or reproducer", ""}};
+  Rows kernel_rows{{"Check, or check:known_bug", "What it is"}};
   for (const SubjectName& name : selected_subjects(with_bugs)) {
     const Kernel& kernel = *find_kernel(name.kernel);
     if (kernels.empty() || kernels.back().at("kernel") != name.kernel) kernels.push_back(kernel_json(kernel));
@@ -52,8 +54,9 @@ ExitCode list(const Config& config) {
 
   const Inventory inventory = Lookout(config).inventory();
   Json gpus = Json::array();
-  Rows gpu_rows{{"GPU", config.simulated() ? "Model [SIMULATED]" : "Model", "UUID", "PCI", ""}};
+  Rows gpu_rows{{"GPU", config.simulated() ? "Model [SIMULATED]" : "Model", "UUID"}};
   std::vector<GpuIdentity> known;
+  std::string remarks;
   for (const FoundGpu& found : inventory.gpus) {
     const GpuIdentity& id = known.emplace_back(found.identity);
     if (!config.gpus.empty() && !names_gpu(config.gpus, id)) continue;
@@ -71,8 +74,10 @@ ExitCode list(const Config& config) {
                     {"part_number", id.part_number},
                     {"problem", problem},
                     {"not_applicable", lacking}});
-    gpu_rows.push_back({std::to_string(id.index), id.model, id.uuid, id.pci,
-                        problem.empty() && !lacking.empty() ? "not applicable: " + join(lacking) : problem});
+    gpu_rows.push_back({std::to_string(id.index), id.model, id.uuid});
+    if (!problem.empty()) remarks += wrapped(fmt::format("GPU {} can't be tested: {}", id.index, problem));
+    if (problem.empty() && !lacking.empty())
+      remarks += wrapped(fmt::format("These checks don't apply to GPU {}: {}", id.index, join(lacking)));
   }
   if (!known.empty()) check_gpu_names(config.gpus, known);
   const std::string node_problem = inventory.problem.value_or(Obstacle()).text;
@@ -82,7 +87,7 @@ ExitCode list(const Config& config) {
          {"kernels", kernels},
          {"gpus", gpus},
          {"problem", node_problem}},
-        table_text(kernel_rows) + "\n" + (gpus.empty() ? printable(node_problem) + "\n" : table_text(gpu_rows)));
+        table_text(kernel_rows) + "\n" + (gpus.empty() ? wrapped(node_problem) : table_text(gpu_rows) + remarks));
   return ExitCode::pass;
 }
 

@@ -25,8 +25,10 @@ std::string manual_page() {
       "and reports failure rates per kernel and GPU.\n.SH COMMANDS\n",
       version());
   for (const CommandInfo& info : kCommands) {
-    if (*info.help != '\0')
-      page += entry(fmt::format("{} {}", info.name, info.argument != nullptr ? info.argument : ""), info.help);
+    if (!info.is_public()) continue;
+    const std::string argument = info.has_argument() ? fmt::format(" {}: {}", info.argument, info.argument_help) : "";
+    page += entry(fmt::format("{} {}", info.name, info.argument),
+                  fmt::format("{}.{}\n.br\nExample: gpusoak {} {}", info.help, argument, info.name, info.example));
   }
   page += ".SH OPTIONS\n" +
           entry("--config FILE", "TOML, with the options below as keys and underscores for hyphens. Flags win.");
@@ -35,8 +37,8 @@ std::string manual_page() {
     for (const CommandInfo& info : kCommands) {
       if (setting.commands.contains(info.command)) takers.emplace_back(info.name);
     }
-    page += entry(fmt::format("--{} {}", setting.name, setting.placeholder),
-                  setting.help + (takers.empty() ? "." : ". For " + join(takers) + "."));
+    page +=
+        entry(fmt::format("--{} {}", setting.name, setting.placeholder), setting.help + ". For " + join(takers) + ".");
   }
   return page + ".SH EXIT STATUS\n" + entry("0", "Pass, or done.") + entry("1", "A GPU failed.") +
          entry("2", "Inconclusive.") + entry("64", "Bad arguments or config.") +

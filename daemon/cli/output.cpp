@@ -6,17 +6,19 @@
 #include "daemon/support/exit.h"
 #include "daemon/support/files.h"
 #include "daemon/support/log.h"
+#include "daemon/support/terminal.h"
 
 namespace gpusoak {
 
 void print(const Config& config, const Json& document, const std::string& text) {
-  const std::string content = config.json ? json_text(document, 2) + "\n" : text;
+  const std::string shown = wants_colour(STDOUT_FILENO) ? with_coloured_verdicts(text) : text;
+  const std::string content = config.json ? json_text(document, 2) + "\n" : shown;
   if (std::fputs(content.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
     log::error("can't write the output: {}", std::strerror(errno));
 }
 
 void check_output_files(const Config& config) {
-  for (const std::filesystem::path& path : {config.html, config.junit}) {
+  for (const std::filesystem::path& path : {config.html, config.junit, config.bundle}) {
     if (path.empty()) continue;
     if (!std::ofstream(path)) throw UsageError(fmt::format("can't write {}: {}", path.string(), std::strerror(errno)));
     // However this run ends, no earlier run's report and no empty file may be left. A link or a device stays.

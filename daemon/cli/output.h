@@ -6,15 +6,17 @@
 
 namespace gpusoak {
 
-inline ExitCode exit_code(Verdict verdict) {
-  if (verdict == Verdict::pass) return ExitCode::pass;
-  return verdict == Verdict::fail ? ExitCode::gpu_failed : ExitCode::inconclusive;
+/// A failed GPU matters more than a file that couldn't be written.
+inline ExitCode exit_code(Verdict verdict, bool files_were_written) {
+  if (verdict == Verdict::fail) return ExitCode::gpu_failed;
+  if (!files_were_written) return ExitCode::internal;
+  return verdict == Verdict::pass ? ExitCode::pass : ExitCode::inconclusive;
 }
 
 /// The document with --json, and otherwise the text.
 void print(const Config& config, const Json& document, const std::string& text);
 
-/// Throws UsageError now, and not after an hour's burn-in, if --html or --junit can't be written.
+/// Throws UsageError now, and not after an hour's burn-in, if --html, --junit or --bundle can't be written.
 void check_output_files(const Config& config);
 /// Logs a failure and returns false, so that the verdict still gets out.
 bool write_output(const std::filesystem::path& path, const std::string& content);

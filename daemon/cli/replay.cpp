@@ -116,10 +116,13 @@ ExitCode replay(const Config& config) {
                    {"mismatch", first},
                    {"diagnosis", diagnosis}});
   print(config, document,
-        fmt::format("{}{}: {} of {} trials failed on GPU {}\n  {} ({}), seed {}\n  rate {}; 95% interval {} to {}\n{}",
-                    first ? "REPRODUCED" : "NOT REPRODUCED", mode_tag(document), tally.failures, tally.trials,
-                    bench.gpu().index, incident.kernel, launch_text(trial), trial.seed, rate_text(tally.ratio()),
-                    rate_text(lower), rate_text(upper), diagnosis ? "  " + diagnosis->text + "\n" : ""));
+        wrapped(fmt::format("{}{}: {} of {} trials failed on GPU {}", first ? "REPRODUCED" : "NOT REPRODUCED",
+                            mode_tag(document), tally.failures, tally.trials, bench.gpu().index)) +
+            wrapped(fmt::format("{} ({}), seed {}", incident.kernel, launch_text(trial), trial.seed), "  ") +
+            wrapped(fmt::format("failure rate {}; 95% interval {} to {}", rate_text(tally.ratio()), rate_text(lower),
+                                rate_text(upper)),
+                    "  ") +
+            (diagnosis ? wrapped("the failure " + diagnosis->text, "  ") : ""));
   if (first) return ExitCode::gpu_failed;
   return tally.trials > 0 ? ExitCode::pass : ExitCode::inconclusive;
 }

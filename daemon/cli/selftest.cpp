@@ -3,8 +3,8 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/workbench.h"
+#include "daemon/report/overview.h"
 #include "daemon/report/report.h"
-#include "daemon/report/summary.h"
 
 namespace gpusoak {
 
@@ -44,8 +44,7 @@ ExitCode selftest(const Config& config) {
   std::string text =
       table_text(rows) + fmt::format("\nCaught {} of {} planted faults in {} trials, on GPU {}{}.\n", total.caught,
                                      total.planted, total.trials, bench.gpu().index, mode_tag(document));
-  for (const auto& [check, need] : selftest.lacking)
-    text += printable(fmt::format("Not run: {} needs {}", check, need)) + "\n";
+  for (const auto& [check, need] : selftest.lacking) text += wrapped(fmt::format("Not run: {} needs {}", check, need));
   print(config, document, text);
   if (total.caught < total.planted) return ExitCode::internal;
   return total.planted > 0 && selftest.lacking.empty() ? ExitCode::pass : ExitCode::inconclusive;

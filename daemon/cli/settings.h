@@ -11,28 +11,45 @@ namespace gpusoak {
 struct CommandInfo {
   Command command;
   const char* name;
-  const char* help;  ///< empty for those that only gpusoak itself runs
-  const char* argument = nullptr;
+  const char* help = "";  ///< empty for those that only gpusoak itself runs
+  const char* example = "";
+  const char* argument = "";
+  const char* argument_help = "";
+
+  bool is_public() const { return *help != '\0'; }
+  bool has_argument() const { return *argument != '\0'; }
 };
 
 inline constexpr CommandInfo kCommands[] = {
-    {Command::serve, "serve", "Soak the GPUs until stopped, and serve /metrics"},
-    {Command::burn_in, "burn-in", "Test all GPUs at full load, then give a verdict"},
-    {Command::check, "check", "Run every check once, in a few seconds, then give a verdict"},
-    {Command::status, "status", "Show the running daemon's verdicts, or the stored failures if none runs"},
-    {Command::history, "history", "Show past verdicts, incidents and daily counts, of removed cards too"},
-    {Command::list, "list", "Show the kernels, their bugs and the GPUs"},
-    {Command::sweep, "sweep", "Map the failure rate of KERNEL or KERNEL:BUG over launch shapes", "KERNEL"},
-    {Command::replay, "replay", "Run an incident again, from its id or its exported file", "INCIDENT"},
-    {Command::export_incident, "export", "Print an incident as JSON, for replay elsewhere", "INCIDENT"},
-    {Command::selftest, "selftest", "Plant faults and show which were caught"},
-    {Command::clear, "clear", "Forget the verdicts of --gpus after a repair"},
-    {Command::pause, "pause", "Give GPUs up, and return once their memory is free"},
-    {Command::resume, "resume", "Release a hold, so that testing goes on"},
-    {Command::reload, "reload", "Have the daemon read its config again"},
-    {Command::summarize, "summarize", "Merge many nodes' JSON reports, or folders of them, into one verdict", "REPORT"},
-    {Command::worker, "worker", ""},
-    {Command::monitor, "monitor", ""},
+    {Command::serve, "serve", "Test idle GPUs until stopped, and serve /metrics and a live page",
+     "--listen :19400 --expect-gpus 8"},
+    {Command::burn_in, "burn-in", "Test all GPUs and their links at full load, then give a verdict",
+     "--duration 1h --expect-gpus 8 --strict --html report.html"},
+    {Command::check, "check", "Run every check once, in a few seconds, then give a verdict", "--gpus 0,1"},
+    {Command::status, "status", "Show the running daemon's verdicts, or the stored failures if none runs",
+     "--gpus 3 --html gpu3.html"},
+    {Command::history, "history", "Show past verdicts, incidents and daily counts, of removed cards too",
+     "--gpus 3 --since 90d"},
+    {Command::list, "list", "Show the checks, the known bugs and the GPUs", "--kernels 'gemm_*'"},
+    {Command::sweep, "sweep", "Find the launch shapes at which a kernel fails",
+     "register_chain:missing_barrier --html sweep.html", "KERNEL",
+     "A check, or one of its known bugs as KERNEL:BUG; gpusoak list shows them"},
+    {Command::replay, "replay", "Run a failed trial again", "3f9a1c07be42 --gpus 5", "INCIDENT",
+     "An incident's id, as status and history show it, or a file that export wrote"},
+    {Command::export_incident, "export", "Write one file for the vendor, or print an incident as JSON",
+     "--bundle gpu3.tar.gz --gpus 3", "[INCIDENT]",
+     "An incident's id, as status and history show it. With --bundle, it only chooses the GPU."},
+    {Command::selftest, "selftest", "Plant faults and show which were caught", "--gpus 0"},
+    {Command::clear, "clear", "Start a GPU's verdict again, after a repair", "--gpus 3"},
+    {Command::pause, "pause", "Stop testing GPUs, and return once their memory is free",
+     "--gpus 0,1 --hold maintenance --expire 2h"},
+    {Command::resume, "resume", "Release the hold of a pause, so that testing goes on", "--hold maintenance"},
+    {Command::reload, "reload", "Have the daemon read its config again", "--state-dir /var/lib/gpusoak"},
+    {Command::summarize, "summarize", "Merge many nodes' reports into one verdict",
+     "reports/ --expect 'node[01-16]' --html fleet.html", "REPORT...",
+     "Files that burn-in --json wrote, or folders of them"},
+    {Command::worker, "worker"},
+    {Command::monitor, "monitor"},
 };
 
 struct Setting {
@@ -42,14 +59,18 @@ struct Setting {
   Arity arity;
   std::string placeholder;
   std::string help;
-  std::set<Command> commands;  ///< empty for all
+  std::set<Command> commands;  ///< those that it matters to, whose help lists it
   void (*apply)(Config&, const std::string& value);
+  bool is_taken_by_all = false;  ///< so that a script can give every command the same flags
 
-  bool is_for(Command command) const { return commands.empty() || commands.contains(command); }
+  bool is_for(Command command) const { return is_taken_by_all || commands.contains(command); }
 };
 
 const std::vector<Setting>& settings();
 
+std::string general_help();
+std::string command_help(const CommandInfo& info);
+std::string version_text();
 std::string manual_page();
 
 /// Checks every key in the file, and applies those that the command takes and no flag has overridden.

@@ -21,17 +21,25 @@ class ProgressDisplay {
     const NodeStatus node = supervisor.status();
     due_ += interval_;
     const std::string time = fmt::format("{} of {}", duration_text(seconds), duration_text(duration_));
-    if (!live_) {
-      for (const std::string& line : progress_lines(node)) log::info("{}: {}", time, line);
-      return;
-    }
+    const Rows rows = progress_rows(node);
+    if (!live_) return log_rows(time, rows);
     constexpr size_t kBar = 30;
     const auto done = static_cast<size_t>(kBar * std::min(1.0, seconds / duration_));
-    log::set_footer(fmt::format("[{:{}}] {}{}\n{}\n", std::string(done, '#'), kBar, time,
-                                node.simulated ? " (simulated)" : "", join(progress_lines(node), "\n")));
+    const std::string table = table_text(rows);
+    log::set_footer(fmt::format("[{:{}}] {}{}\n{}", std::string(done, '#'), kBar, time,
+                                node.simulated ? " (simulated)" : "",
+                                wants_colour(STDERR_FILENO) ? with_coloured_verdicts(table) : table));
   }
 
  private:
+  /// Each line of a log has to stand alone, so it names its columns.
+  static void log_rows(const std::string& time, const Rows& rows) {
+    for (const std::vector<std::string>& row : std::span(rows).subspan(1)) {
+      log::info("{}: GPU {} {} {} {} trials, {} failures, {}, {}", time, row[0], row[1], row[2], row[3], row[4], row[5],
+                row[6]);
+    }
+  }
+
   bool live_ = isatty(STDERR_FILENO) != 0;
   double duration_;
   double interval_;
@@ -60,13 +68,13 @@ ExitCode burn_in(const Config& config) {
     return !supervisor.has_ended();
   });
 
-  const NodeStatus node = supervisor.status();
+  NodeStatus node = supervisor.status();
+  node.is_finished = true;
   const Json report = make_report(node, false);
   print(config, report, report_text(report));
   const bool has_page = write_output(config.html, report_page(make_report(node, true), false));
   const bool has_junit = write_output(config.junit, report_junit(report));
-  return verdict_of(report) == Verdict::fail || (has_page && has_junit) ? exit_code(verdict_of(report))
-                                                                        : ExitCode::internal;
+  return exit_code(verdict_of(report), has_page && has_junit);
 }
 
 }  // namespace gpusoak

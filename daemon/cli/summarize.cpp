@@ -53,7 +53,7 @@ ExitCode summarize(const Config& config) {
   const Json summary = summarize_fleet(std::move(reports), config.expect_hosts);
   print(config, summary, fleet_text(summary));
   const bool written = write_output(config.html, fleet_page(summary));
-  return written || verdict_of(summary) == Verdict::fail ? exit_code(verdict_of(summary)) : ExitCode::internal;
+  return exit_code(verdict_of(summary), written);
 }
 
 }  // namespace gpusoak

@@ -28,6 +28,48 @@ std::optional<double> take_number(std::string_view& text, std::chars_format form
   return value;
 }
 
+/// "1h30m" or "1 hour 30 min", with the larger units first. A number alone is seconds.
+std::optional<double> seconds_in_units(std::string_view rest) {
+  static const std::map<std::string_view, double> kUnits = {
+      {"d", 86400},    {"day", 86400},  {"days", 86400}, {"h", 3600}, {"hr", 3600},  {"hrs", 3600},
+      {"hour", 3600},  {"hours", 3600}, {"m", 60},       {"min", 60}, {"mins", 60},  {"minute", 60},
+      {"minutes", 60}, {"s", 1},        {"sec", 1},      {"secs", 1}, {"second", 1}, {"seconds", 1}};
+  double total = 0;
+  std::optional<double> last_unit;
+  while (!rest.empty()) {
+    const std::optional<double> number = take_number(rest);
+    if (number && rest.empty() && !last_unit) return number;
+    const std::string_view gap = rest.substr(0, rest.find_first_of("0123456789"));
+    const auto unit = kUnits.find(boost::trim_copy(std::string(gap)));
+    if (!number || unit == kUnits.end() || (last_unit && unit->second >= *last_unit)) return std::nullopt;
+    total += *number * unit->second;
+    last_unit = unit->second;
+    rest.remove_prefix(gap.size());
+  }
+  return total;
+}
+
+/// MM:SS, HH:MM:SS or D-HH:MM:SS.
+std::optional<double> seconds_on_clock(const std::string& text) {
+  constexpr double kUnits[] = {1, 60, 3600, 86400};
+  std::vector<std::string> fields;
+  boost::split(fields, text, boost::is_any_of("-:"));
+  const bool has_days = fields.size() == std::size(kUnits);
+  if (fields.size() > std::size(kUnits) || std::ranges::count(text, '-') != (has_days ? 1 : 0) ||
+      (has_days && text.find('-') > text.find(':')))
+    return std::nullopt;
+  std::ranges::reverse(fields);
+  double total = 0;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    std::string_view rest = fields[i];
+    const std::optional<double> number = take_number(rest);
+    const bool overflows = number && i + 1 < fields.size() && *number * kUnits[i] >= kUnits[i + 1];
+    if (!number || !rest.empty() || overflows) return std::nullopt;
+    total += *number * kUnits[i];
+  }
+  return total;
+}
+
 double parse_rate(const std::string& text) {
   std::string_view rest = text;
   const double rate = take_number(rest, std::chars_format::general).value_or(0);
@@ -68,28 +110,31 @@ bool parse_boolean(const std::string& text) {
 }
 
 double parse_duration(const std::string& text) {
-  constexpr std::string_view kUnits = "dhms";
-  constexpr double kSeconds[] = {86400, 3600, 60, 1};
-  constexpr double kLongest = 3650 * 86400;
-  const std::string expected = "a duration such as 90, 90s, 10m, 1h30m or 2d, above zero and up to 3650d";
-  double total = 0;
-  size_t next_unit = 0;
-  for (std::string_view rest = text; !rest.empty();) {
-    const std::optional<double> number = take_number(rest);
-    const size_t unit = kUnits.find(rest.empty() && next_unit == 0 ? 's' : *rest.data(), next_unit);
-    if (!number || unit == std::string_view::npos) refuse(text, expected);
-    total += *number * kSeconds[unit];
-    next_unit = unit + 1;
-    rest.remove_prefix(rest.empty() ? 0 : 1);
-  }
-  if (total <= 0 || total > kLongest) refuse(text, expected);
-  return total;
+  constexpr double kLongest = 3650 * kSecondsPerDay;
+  const std::string lower = boost::to_lower_copy(text);
+  const double seconds =
+      (lower.find(':') == std::string::npos ? seconds_in_units(lower) : seconds_on_clock(lower)).value_or(0);
+  if (seconds <= 0 || seconds > kLongest)
+    refuse(text, "a duration such as 90s, 10min, 1h30m, 2d or 01:00:00, above zero and up to 3650d");
+  return seconds;
+}
+
+double parse_celsius(const std::string& text) {
+  const std::string lower = boost::to_lower_copy(text);
+  std::string_view unit = lower;
+  const double degrees = take_number(unit).value_or(0);
+  if (unit.starts_with(' ')) unit.remove_prefix(1);
+  if ((!unit.empty() && unit != "c" && unit != "°c") || degrees < 20 || degrees > 125)
+    refuse(text, "a temperature from 20C to 125C");
+  return degrees;
 }
 
 MemoryRequest parse_memory(const std::string& text) {
-  static const std::map<std::string_view, double> kUnits = {{"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
-                                                            {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12}};
-  std::string_view unit = text;
+  static const std::map<std::string_view, double> kUnits = {
+      {"m", 0x1p20},   {"g", 0x1p30},   {"t", 0x1p40},   {"mi", 0x1p20}, {"gi", 0x1p30}, {"ti", 0x1p40},
+      {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}, {"mb", 1e6},    {"gb", 1e9},    {"tb", 1e12}};
+  const std::string lower = boost::to_lower_copy(text);
+  std::string_view unit = lower;
   const double number = take_number(unit).value_or(0);
   if (unit.starts_with(' ')) unit.remove_prefix(1);
   if (number > 0 && number <= 100 && unit == "%") return {.share = number / 100};

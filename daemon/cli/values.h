@@ -7,9 +7,11 @@ namespace gpusoak {
 
 uint64_t parse_integer(const std::string& text, uint64_t least, uint64_t most);
 bool parse_boolean(const std::string& text);
-/// In seconds, from 90, 90s, 10m, 1h30m or 2d.
+/// In seconds, from 90, 90s, 10min, 1H, 1h30m, 2d, or as Slurm writes it: 10:00, 01:00:00 or 1-12:00:00.
 double parse_duration(const std::string& text);
-/// 90% or 4GiB.
+/// 85 or 85C.
+double parse_celsius(const std::string& text);
+/// 90%, 4GiB or 4GB in either case. As in Slurm, 4G is 4GiB.
 MemoryRequest parse_memory(const std::string& text);
 /// From 1% to 100%, as a share.
 double parse_duty(const std::string& text);

@@ -80,7 +80,7 @@ void Workbench::refuse(const std::string& why) const {
 std::optional<std::string> Workbench::rival(uint32_t own) const {
   const auto found = lookout_.census().gpus.find(gpu().uuid);
   if (found == lookout_.census().gpus.end()) return "it has vanished";
-  if (!found->second.error.empty()) return "there is no telling whether a job is using it: " + found->second.error;
+  if (!found->second.error.empty()) return "gpusoak can't find out whether a job is using it: " + found->second.error;
   if (found->second.count <= own) return std::nullopt;
   return "another process is using it; if that is the daemon, run gpusoak pause first";
 }
@@ -95,7 +95,8 @@ Message Workbench::run(const Experiment& experiment, const MemoryRequest& defaul
                               .injections = injections_for(config_, gpu()),
                               .hang_seconds = config_.hang_timeout,
                               .mps = config_.mps,
-                              .experiment = experiment};
+                              .experiment = experiment,
+                              .cublaslt = config_.cublaslt};
   std::optional<Message> answer;
   WorkerProcess worker(lookout_.loop(), assignment, [&](const Message& message) {
     if (const auto* note = std::get_if<Note>(&message)) log::warning("{}", note->text);

@@ -131,8 +131,15 @@ void Ledger::keep(Incident incident) {
     return;
   }
   const auto cleared = std::ranges::count_if(incidents, &Incident::cleared);
-  if (incidents.size() - static_cast<size_t>(cleared) >= kFirstIncidents + kLatestIncidents)
-    incidents.erase(incidents.begin() + cleared + kFirstIncidents);
+  if (incidents.size() - static_cast<size_t>(cleared) >= kFirstIncidents + kLatestIncidents) {
+    // A check's only incident has its diagnosis, so another goes first.
+    const auto has_its_like = [&](const Incident& one) {
+      return std::ranges::count(incidents.begin() + cleared, incidents.end(), one.kernel, &Incident::kernel) > 1;
+    };
+    const auto oldest = incidents.begin() + cleared + kFirstIncidents;
+    const auto spare = std::find_if(oldest, incidents.end(), has_its_like);
+    incidents.erase(spare != incidents.end() ? spare : oldest);
+  }
   incidents.push_back(std::move(incident));
 }
 

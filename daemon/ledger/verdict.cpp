@@ -87,9 +87,11 @@ std::optional<Judgement> drivers_request(const Telemetry& telemetry) {
   if (const double action = telemetry.get(Reading::recovery_action).value_or(0); action > 0)
     return Judgement{Reason::needs_reset, recovery_text(action)};
   if (telemetry.is_raised(Reading::page_retirement_pending))
-    return Judgement{Reason::needs_reset, "a memory page waits for a GPU reset to be retired"};
+    return Judgement{Reason::needs_reset,
+                     "the driver has found a bad memory page, and needs a GPU reset to stop using it"};
   if (telemetry.is_raised(Reading::row_remap_pending))
-    return Judgement{Reason::remap_pending, "a memory row remap waits for a GPU reset"};
+    return Judgement{Reason::remap_pending,
+                     "the driver has found a bad memory row, and needs a GPU reset to replace it"};
   return std::nullopt;
 }
 
@@ -110,16 +112,19 @@ std::string untested_text(std::vector<std::string> checks) {
   constexpr size_t kNamed = 3;
   const size_t count = checks.size();
   checks.resize(std::min(count, kNamed));
-  return fmt::format("no full pass: {}{} not covered", join(checks),
+  return fmt::format("these checks haven't covered the whole GPU yet: {}{}", join(checks),
                      count > kNamed ? fmt::format(" and {} more", count - kNamed) : "");
 }
 
-std::optional<Judgement> shortfall(const BurnIn& run) {
+std::string heat_text(const Situation& given) {
+  return fmt::format("too hot: testing pauses at {:.0f} C", given.too_hot_from.value_or(0));
+}
+
+std::optional<Judgement> shortfall(const BurnIn& run, const Situation& given) {
   if (run.seconds_untested <= std::max(kUntestedSlack, kUntestedShare * run.seconds)) return std::nullopt;
-  return Judgement{
-      Reason::untested,
-      fmt::format("not under test for {} of {}{}", duration_text(run.seconds_untested), duration_text(run.seconds),
-                  run.seconds_cooling > 0 ? ", and too hot for " + duration_text(run.seconds_cooling) : "")};
+  const std::string text = fmt::format("it was not under test for {} of {}", duration_text(run.seconds_untested),
+                                       duration_text(run.seconds));
+  return Judgement{Reason::untested, run.seconds_cooling > 0 ? heat_text(given) + ", so " + text : text};
 }
 
 /// For a card that nothing speaks against: whether enough speaks for it.
@@ -134,9 +139,11 @@ Judgement sufficiency(const Standing& card, const Situation& given) {
     return {Reason::untested, "interrupted after " + duration_text(given.burn_in->seconds)};
   if (given.checks.empty() && given.links == LinkCover::none_needed)
     return {Reason::untested, "no check is selected that this card can run"};
+  if (!untested.empty() && given.activity == Activity::cooling)
+    return {Reason::untested, heat_text(given) + ", so it has no full pass"};
   if (!untested.empty()) return {Reason::untested, untested_text(untested)};
   if (!given.surveyed) return {Reason::unwatched, "its health hasn't been read yet"};
-  if (const auto too_short = given.burn_in ? shortfall(*given.burn_in) : std::nullopt) return *too_short;
+  if (const auto too_short = given.burn_in ? shortfall(*given.burn_in, given) : std::nullopt) return *too_short;
   if (given.links == LinkCover::awaited)
     return {Reason::untested, "its links to the other GPUs haven't all been tested"};
   if (!given.unmeasured.empty()) return {Reason::untested, given.unmeasured};

@@ -4,9 +4,6 @@
 
 #include <set>
 
-#include "daemon/report/markup.h"
-#include "daemon/report/report.h"
-#include "daemon/report/summary.h"
 #include "daemon/support/text.h"
 
 namespace gpusoak {
@@ -153,31 +150,6 @@ Json outlier_json(const NodeReport& report) {
           {"failures", failures}};
 }
 
-std::string fleet_headline(const Json& summary) {
-  const Json& counts = summary.at("counts");
-  return fmt::format("{}: {} of {} nodes passed, {} failed, {} inconclusive; GPUs: {}", verdict_word(summary),
-                     counts.at("pass").dump(), summary.at("nodes").dump(), counts.at("fail").dump(),
-                     counts.at("inconclusive").dump(), summary.at("gpus").dump());
-}
-
-/// Those that have more than their heading.
-std::vector<Rows> fleet_tables(const Json& summary) {
-  Rows nodes{{"Node", "Verdict", "Which GPUs", "Why"}};
-  Rows failures{{"Failed card in", "GPU", "Serial", "UUID", "Incident"}};
-  for (const Json& node : summary.at("outliers")) {
-    nodes.push_back({node.at("host"), node.at("verdict"), join(texts(node.at("gpus")), ","),
-                     node.at("reason_code").get<std::string>() + ": " + node.at("reason").get<std::string>()});
-    for (const Json& card : node.at("failures"))
-      failures.push_back(
-          {node.at("host"), card.at("gpu").dump(), card.at("serial"), card.at("uuid"), card.at("incident")});
-  }
-  for (const Json& warning : summary.at("warnings"))
-    nodes.push_back({warning.at("host"), "warning", "", warning.at("text")});
-  std::vector<Rows> tables{nodes, failures};
-  std::erase_if(tables, [](const Rows& rows) { return rows.size() == 1; });
-  return tables;
-}
-
 }  // namespace
 
 Json summarize_fleet(std::vector<NodeReport> reports, std::span<const std::string> expected_hosts) {
@@ -224,18 +196,6 @@ Json summarize_fleet(std::vector<NodeReport> reports, std::span<const std::strin
           {"counts", counts},
           {"outliers", outliers},
           {"warnings", warnings}};
-}
-
-std::string fleet_text(const Json& summary) {
-  std::string text = fleet_headline(summary) + "\n";
-  for (const Rows& rows : fleet_tables(summary)) text += fmt::format("\n{}", table_text(rows));
-  return text;
-}
-
-std::string fleet_page(const Json& summary) {
-  std::string body = fmt::format("<h1 class={}>{}</h1>", name_of(verdict_of(summary)), escape(fleet_headline(summary)));
-  for (const Rows& rows : fleet_tables(summary)) body += html_table(rows);
-  return html_document(fleet_headline(summary), body, false);
 }
 
 }  // namespace gpusoak

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "daemon/report/overview.h"
 #include "daemon/report/report.h"
-#include "daemon/report/summary.h"
 
 namespace gpusoak {
 
@@ -67,7 +67,7 @@ Rows event_rows(const CardHistory& card) {
   }
   for (const auto& [time, change] : changes)
     events.insert({iso_time(time), {iso_time(time), card.driver_at(time), change.first, change.second}});
-  Rows rows{{"Time", "Driver", "Event", ""}};
+  Rows rows{{"Time", "Driver", "Event", "Details"}};
   for (const auto& [time, row] : events) rows.push_back(row);
   return rows;
 }
@@ -77,9 +77,7 @@ Rows day_rows(const CardHistory& card) {
   for (const auto& [day, counts] : card.days) {
     std::vector<std::string> failing;
     for (const auto& [kernel, tally, incidents] : counts) {
-      if (tally.failures > 0)
-        failing.push_back(fmt::format("{} ({} of {})", kernel, rate_text(tally.ratio()),
-                                      count_text(static_cast<double>(tally.trials))));
+      if (tally.failures > 0) failing.push_back(fmt::format("{} ({})", kernel, rate_text(tally.ratio())));
     }
     const DailyCount sum = sum_of(counts);
     rows.push_back({date_of(day), driver_on(card, day), count_text(static_cast<double>(sum.tally.trials)),
@@ -101,7 +99,7 @@ std::string history_text(std::span<const CardHistory> cards) {
   for (const CardHistory& card : cards) {
     const GpuIdentity& id = card.identity;
     const std::string title = fmt::format("GPU {} ({}, {}, serial {})", id.index, id.model, id.uuid, id.serial);
-    text += fmt::format("\n{}{}\n", printable(title), card.removed ? ", no longer in this node" : "");
+    text += fmt::format("\n{}", wrapped(title + (card.removed ? ", no longer in this node" : "")));
     for (const Rows& rows : {event_rows(card), day_rows(card)}) {
       if (rows.size() > 1) text += fmt::format("\n{}", table_text(rows));
     }

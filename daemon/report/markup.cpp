@@ -1,61 +1,113 @@
 #include "daemon/report/markup.h"
 
-#include <fmt/core.h>
+#include <fmt/args.h>
+#include <fmt/format.h>
 
 #include <cmath>
+#include <random>
+#include <sstream>
 
 #include "daemon/report/page_files.h"
-#include "daemon/support/text.h"
 
 namespace gpusoak {
+namespace {
+
+std::map<std::string, std::string> read_fragments() {
+  const std::string opening = "<!-- ";
+  std::map<std::string, std::string> fragments;
+  for (const char* file : {"common.html", "report.html", "evidence.html", "sweep.html"}) {
+    std::istringstream lines{std::string(page_file(file))};
+    std::string name;
+    for (std::string line; std::getline(lines, line);) {
+      if (line.starts_with(opening)) {
+        name = line.substr(opening.size(), line.find(' ', opening.size()) - opening.size());
+      } else {
+        fragments[name] += line + '\n';
+      }
+    }
+  }
+  for (auto& [name, fragment] : fragments) fragment.erase(fragment.find_last_not_of('\n') + 1);
+  return fragments;
+}
+
+/// The cells that the style sheet marks.
+const char* class_of(const std::string& cell) {
+  if (cell == "FAIL" || cell == "fail" || cell == "WRONG") return "fail";
+  if (cell == "inconclusive" || cell == "ERROR" || cell == "too hot") return "inconclusive";
+  return cell == "pass" ? "pass" : "";
+}
+
+}  // namespace
 
 std::string escape(const std::string& text) {
-  std::string escaped;
+  const bool is_ascii = std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; });
   // Through JSON, which replaces what isn't UTF-8.
-  for (const char letter : Json::parse(json_text(printable(text))).get<std::string>()) {
+  const std::string valid = is_ascii ? text : Json::parse(json_text(text)).get<std::string>();
+  std::string escaped;
+  for (const char letter : printable(valid)) {
     escaped += std::string_view("&<>\"'").find(letter) == std::string_view::npos ? std::string(1, letter)
                                                                                  : fmt::format("&#{};", int{letter});
   }
   return escaped;
 }
 
-std::string html_document(const std::string& title, const std::string& body, bool reloads) {
-  return fmt::format(
-      "<!doctype html>\n<html lang=en><head><meta charset=utf-8><meta name=viewport content='width=device-width'>"
-      "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'; img-src "
-      "data:\">"
-      "{}<link rel=icon href='data:,'><title>{}</title><style>{}</style></head>\n<body>{}</body></html>\n",
-      reloads ? "<meta http-equiv=refresh content=10>" : "", escape(title), page_file("page.css"), body);
-}
-
-std::string html_table(const Rows& rows) {
-  std::string html = "<table>";
-  for (const auto& row : rows) {
-    html += "<tr>";
-    for (const std::string& cell : row)
-      html += fmt::format("<{0}>{1}</{0}>", &row == &rows.front() ? "th" : "td", escape(cell));
-    html += "</tr>\n";
+Html fill(const std::string& name, std::initializer_list<Field> fields) {
+  static const std::map<std::string, std::string> fragments = read_fragments();
+  fmt::dynamic_format_arg_store<fmt::format_context> values;
+  for (const Field& field : fields) {
+    const auto* const html = std::get_if<Html>(&field.value);
+    values.push_back(fmt::arg(field.name, html != nullptr ? html->markup : escape(std::get<std::string>(field.value))));
   }
-  return html + "</table>";
+  return {fmt::vformat(fragments.at(name), values)};
 }
 
-std::string html_list(std::span<const std::string> items) {
-  std::string html;
-  for (const std::string& item : items) html += "<li>" + escape(item) + "</li>";
-  return html.empty() ? "" : "<ul>" + html + "</ul>";
+Html fill_each(const std::string& name, std::span<const std::string> texts) {
+  Html all;
+  for (const std::string& text : texts) all += fill(name, {{"text", text}});
+  return all;
 }
 
-std::string heat_cell(const Tally& tally) {
-  if (tally.trials == 0) return "<td class=heat></td>";
+std::string html_document(const std::string& title, const Html& body, Updates updates) {
+  std::random_device random;
+  // The browser runs only the script that has this, even if text should ever get past the escaping.
+  const std::string nonce = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+  const Html page = fill("document", {{"title", title},
+                                      {"nonce", nonce},
+                                      {"live", updates == Updates::live ? "true" : "false"},
+                                      {"style", Html{std::string(page_file("page.css"))}},
+                                      {"script", Html{std::string(page_file("page.js"))}},
+                                      {"body", body}});
+  return page.markup + '\n';
+}
+
+Html html_table(const Rows& rows, const std::string& style) {
+  if (rows.empty()) return {};
+  Html body;
+  for (const std::vector<std::string>& row : std::span(rows).subspan(1)) {
+    Html cells;
+    for (size_t column = 0; column < row.size(); ++column)
+      cells += fill("cell", {{"label", rows.front()[column]}, {"class", class_of(row[column])}, {"text", row[column]}});
+    body += fill("row", {{"cells", cells}});
+  }
+  return fill("table", {{"class", style}, {"headings", fill_each("heading", rows.front())}, {"rows", body}});
+}
+
+Html html_list(std::span<const std::string> items) {
+  return items.empty() ? Html() : fill("list", {{"items", fill_each("item", items)}});
+}
+
+Html heat_cell(const Tally& tally, Hue hue) {
+  if (tally.trials == 0) return fill("no_trials");
   const auto [lower, upper] = interval(tally);
-  // Four decades from pale to dark, so that a rare failure is still easy to see.
-  const double depth = tally.failures == 0 ? 0 : std::max(0.0, 1 + std::log10(tally.ratio()) / 4);
-  const std::string colours = tally.failures == 0
-                                  ? "background:#edf5f0;color:#5a6577"
-                                  : fmt::format("background:hsl({:.0f},80%,{:.0f}%);color:{}", 40 - 30 * depth,
-                                                84 - 44 * depth, depth > 0.7 ? "#fff" : "#000");
-  return fmt::format("<td class=heat style='{}' title='{} of {} trials; 95% interval {} to {}'>{}</td>", colours,
-                     tally.failures, tally.trials, rate_text(lower), rate_text(upper), rate_text(tally.ratio()));
+  // One shade for each decade, so that a rare failure is still easy to see.
+  constexpr int kShades = 4;
+  const int shade = tally.failures == 0 ? 0 : std::max(1, kShades - static_cast<int>(-std::log10(tally.ratio())));
+  return fill("heat_cell", {{"class", fmt::format("{} shade{}", hue == Hue::fault ? "fault" : "calm", shade)},
+                            {"failures", std::to_string(tally.failures)},
+                            {"trials", std::to_string(tally.trials)},
+                            {"lower", rate_text(lower)},
+                            {"upper", rate_text(upper)},
+                            {"rate", rate_text(tally.ratio())}});
 }
 
 }  // namespace gpusoak

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "daemon/ledger/xids.h"
-#include "daemon/report/summary.h"
+#include "daemon/report/next_steps.h"
+#include "daemon/report/overview.h"
 #include "daemon/support/text.h"
 
 namespace gpusoak {
@@ -40,16 +41,18 @@ std::vector<std::string> warnings_of(const GpuStatus& gpu) {
   if (!work.slow_checks.empty())
     warnings.push_back("over 10% slower than the others of its model in " + join(work.slow_checks));
   if (const double seconds = work.seconds_in(Activity::cooling); seconds > 0)
-    warnings.push_back("the load paused to cool for " + duration_text(seconds));
+    warnings.push_back(fmt::format("it was too hot, so testing paused for {}; the limit is {:.0f} C",
+                                   duration_text(seconds), gpu.health.too_hot_from.value_or(0)));
   if (!gpu.health.throttled_by.empty()) warnings.push_back("throttled by " + join(texts(gpu.health.throttled_by)));
   for (const auto& [number, count] : gpu.health.xids) {
     const Xid xid = find_xid(number);
     if (xid.action != XidAction::fail && xid.action != XidAction::lost)
       warnings.push_back(fmt::format("{} was raised {} times", xid.text(), count));
   }
-  if (work.unconfirmed_mismatches > 0)
-    warnings.push_back(fmt::format("{} mismatches were not confirmed", work.unconfirmed_mismatches));
-  for (const SubjectName& name : work.switched_off) warnings.push_back(name.text() + " was switched off");
+  if (const uint64_t count = work.unconfirmed_mismatches - work.unconfirmed_before_clear; count > 0)
+    warnings.push_back(fmt::format("the GPU flagged {} results that were not confirmed as wrong", count));
+  for (const SubjectName& name : work.switched_off)
+    warnings.push_back(name.text() + ", a known bug, was switched off after it ended a worker");
   if (gpu.is_injected && work.planted == 0 && gpu.standing.incident_count() == 0)
     warnings.emplace_back("--inject has planted no fault yet");
   return warnings;
@@ -121,12 +124,34 @@ std::string left_out_text(const NodeStatus& node) {
 }
 
 void add_pictures(Json& out, const GpuStatus& gpu) {
+  std::set<uint32_t> in_incidents = out.at("suspect_sms");
+  for (const Incident& incident : gpu.standing.incidents) {
+    if (!incident.cleared) in_incidents.insert(incident.sms.begin(), incident.sms.end());
+  }
+  out["sms_in_incidents"] = in_incidents;
   out["sm_ids"] = out["trace"] = Json::array();
   for (uint32_t sm = 0; sm < kMaxSms; ++sm) {
-    if (gpu.work.sms_seen[sm]) out["sm_ids"].push_back(sm);
+    if (gpu.work.sms_seen[sm] || in_incidents.contains(sm)) out["sm_ids"].push_back(sm);
   }
   for (const auto& [seconds, temperature, power] : gpu.health.trace.points())
     out["trace"].push_back({seconds, temperature, power});
+}
+
+/// For the headline.
+std::string short_reason(const GpuStatus& gpu) {
+  if (!gpu.is_too_hot_to_test()) return gpu.judgement.reason_code();
+  return fmt::format("too hot (limit {:.0f} C)", gpu.health.too_hot_from.value_or(0));
+}
+
+/// An earlier process's last trial is known only by the coverage that it left.
+UnixTime last_tested(const GpuStatus& gpu) {
+  UnixTime time = gpu.work.last_trial;
+  for (const auto& [subject, total] : gpu.standing.totals) time = std::max(time, total.covered_at);
+  return time;
+}
+
+Json problem_json(const NodeStatus& node) {
+  return node.problem ? Json{{"cause", node.problem->cause}, {"text", node.problem->text}} : Json();
 }
 
 Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
@@ -147,11 +172,13 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"phase", gpu.work.phase},
               {"holds", gpu.work.holds},
               {"last_pass", time_or_null(gpu.last_pass)},
+              {"last_tested", time_or_null(last_tested(gpu))},
+              {"short_reason", short_reason(gpu)},
               {"untested", gpu.untested},
               {"sms", gpu.work.sm_count},
               {"sms_covered", gpu.work.sms_seen.count()},
               {"suspect_sms", suspects},
-              {"wrong_tiles_by_sm", with_text_keys(gpu.work.wrong_tiles_by_sm)},
+              {"wrong_tiles_by_sm", with_text_keys(gpu.work.wrong_tiles_since_clear)},
               {"memory_covered_bytes", gpu.work.memory_bytes},
               {"voted_instead", gpu.work.voted_instead},
               {"faults_planted", gpu.work.planted},
@@ -162,6 +189,9 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"incident_count", gpu.standing.incident_count()},
               {"incidents", gpu.standing.incidents}};
   add_judgement(out, gpu.judgement);
+  out["next_steps"] = Json::array();
+  for (const auto& [text, commands] : next_steps(gpu, node))
+    out["next_steps"].push_back({{"text", text}, {"commands", commands}});
   add_health(out, gpu.health);
   add_subjects(out, gpu, node, pictures);
   if (pictures) add_pictures(out, gpu);
@@ -187,7 +217,10 @@ Json make_report(const NodeStatus& node, bool pictures) {
                  {"version", node.versions.gpusoak},
                  {"build", node.versions.build},
                  {"driver", node.versions.driver},
-                 {"seed", node.seed}};
+                 {"seed", node.seed},
+                 {"finished", node.is_finished},
+                 {"problem", problem_json(node)},
+                 {"libraries", node.libraries}};
   add_judgement(report, node.judgement);
   report["selected_kernels"] = report["deselected_kernels"] = report["warnings"] = report["gpus"] = Json::array();
   for (const Kernel& kernel : all_kernels()) {
@@ -209,10 +242,14 @@ Json make_report(const NodeStatus& node, bool pictures) {
 }
 
 Json verdict_report(const NodeStatus& node) {
-  Json report = {{"simulated", node.simulated}, {"injected", node.injected}, {"gpus", Json::array()}};
+  Json report = {{"simulated", node.simulated},
+                 {"injected", node.injected},
+                 {"problem", problem_json(node)},
+                 {"gpus", Json::array()}};
   add_judgement(report, node.judgement);
   for (const GpuStatus& gpu : node.gpus) {
-    add_judgement(report["gpus"].emplace_back(Json{{"gpu", gpu.identity.index}}), gpu.judgement);
+    add_judgement(report["gpus"].emplace_back(Json{{"gpu", gpu.identity.index}, {"short_reason", short_reason(gpu)}}),
+                  gpu.judgement);
   }
   return report;
 }
@@ -221,41 +258,6 @@ Json clearing_report(std::span<const GpuIdentity> cleared) {
   Json gpus = Json::array();
   for (const GpuIdentity& gpu : cleared) gpus.push_back({{"gpu", gpu.index}, {"uuid", gpu.uuid}});
   return {{"cleared", gpus}};
-}
-
-Verdict verdict_of(const Json& report) {
-  if (report.at("verdict") == "pass") return Verdict::pass;
-  return report.at("verdict") == "fail" ? Verdict::fail : Verdict::inconclusive;
-}
-
-std::string mode_tag(const Json& report) {
-  std::vector<std::string> modes;
-  if (report.value("simulated", false)) modes.emplace_back("SIMULATED");
-  if (report.value("injected", false)) modes.emplace_back("INJECTED");
-  return modes.empty() ? "" : " [" + join(modes) + "]";
-}
-
-std::string verdict_word(const Json& report) {
-  constexpr const char* kWords[] = {"PASS", "INCONCLUSIVE", "FAIL"};
-  return kWords[static_cast<int>(verdict_of(report))] + mode_tag(report);
-}
-
-std::string headline(const Json& report) {
-  constexpr size_t kWidth = 80;
-  const Verdict verdict = verdict_of(report);
-  std::vector<std::string> named;
-  for (const Json& gpu : report.at("gpus")) {
-    if (verdict_of(gpu) == verdict) named.push_back(gpu.at("gpu").dump());
-  }
-  const size_t count = report.at("gpus").size();
-  std::string what = report.at("reason");
-  if (!named.empty())
-    what = fmt::format("GPU {} of {}: {}", join(named, ","), count, report.at("reason_code").get<std::string>());
-  if (verdict == Verdict::pass) what = count == 1 ? "1 GPU passed" : fmt::format("all {} GPUs passed", count);
-  if (verdict == Verdict::pass && named.size() < count)
-    what = fmt::format("{} of {} GPUs passed, and the others were busy", named.size(), count);
-  const std::string line = printable(verdict_word(report) + ": " + what);
-  return line.size() <= kWidth ? line : line.substr(0, kWidth - 3) + "...";
 }
 
 }  // namespace gpusoak

@@ -3,6 +3,7 @@
 
 #include "daemon/ledger/json.h"
 #include "daemon/report/status.h"
+#include "daemon/support/terminal.h"
 
 namespace gpusoak {
 
@@ -22,9 +23,9 @@ std::string verdict_word(const Json& report);
 std::string headline(const Json& report);
 
 std::string report_text(const Json& report);
-/// One line per GPU, for a burn-in that is under way.
-std::vector<std::string> progress_lines(const NodeStatus& node);
-/// A live page reloads itself.
+/// A heading and a row per GPU, for a burn-in that is under way.
+Rows progress_rows(const NodeStatus& node);
+/// A live page keeps itself up to date, and says when it can't.
 std::string report_page(const Json& report, bool live);
 std::string report_junit(const Json& report);
 

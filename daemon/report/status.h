@@ -33,8 +33,8 @@ class RecentSpeed {
 
 struct SubjectWork {
   Tally tally = {};
-  std::map<uint32_t, Tally> by_occupancy = {};
-  std::map<uint32_t, Tally> by_block_size = {};  ///< rounded up to a power of two
+  std::map<uint32_t, Tally> by_occupancy = {};   ///< of a check, since the last clear
+  std::map<uint32_t, Tally> by_block_size = {};  ///< likewise; rounded up to a power of two
   bool selected = false;
   RecentSpeed throughput = {};
   WorkUnit work_unit = WorkUnit::operations;
@@ -73,15 +73,19 @@ struct Work {
   uint64_t memory_bytes = 0;
   uint64_t planted = 0;
   std::map<uint32_t, uint64_t> wrong_tiles_by_sm = {};
+  std::map<uint32_t, uint64_t> wrong_tiles_since_clear = {};
   std::map<Restart, uint64_t> restarts = {};
   uint64_t goldens_rebuilt = 0;
   uint64_t unconfirmed_mismatches = 0;
+  uint64_t unconfirmed_before_clear = 0;
   std::set<SubjectName> switched_off = {};    ///< reproducers that killed a worker
   std::set<std::string> voted_instead = {};   ///< checks whose tensor model doesn't hold on this card
   std::vector<std::string> slow_checks = {};  ///< over 10% slower than on the node's other cards of this model
   std::map<std::string, Link> links = {};     ///< those on which it sends, by the receiver's UUID
 
   void add(const Result& result, UnixTime now);
+  /// What the reports show starts again. The counters of the metrics go on.
+  void clear();
   double seconds_in(Activity which) const;
   Link link_to(const std::string& uuid) const;
 };
@@ -112,6 +116,7 @@ struct Health {
   std::set<Throttle> throttled_by = {};  ///< at any time in this run, the power cap aside
   std::map<uint32_t, uint64_t> xids = {};
   bool reports_xids = true;
+  std::optional<double> too_hot_from = {};  ///< the temperature at which the load pauses
   Vitals vitals = {};
   HealthWarnings warnings = {};
 
@@ -128,6 +133,11 @@ struct GpuStatus {
   UnixTime last_pass;
   std::vector<std::string> untested;
   bool is_injected;
+
+  bool is_too_hot_to_test() const {
+    return judgement.reason == Reason::untested &&
+           (work.activity == Activity::cooling || work.seconds_in(Activity::cooling) > 0);
+  }
 };
 
 struct NodeStatus {
@@ -143,9 +153,12 @@ struct NodeStatus {
   std::vector<LinkCheck> link_checks = {};
   bool loopback = false;
   bool only_idle = false;
+  bool is_finished = false;      ///< no process is testing any more
+  std::string state_flags = {};  ///< what another command needs to find this state, each with a space before it
   std::optional<Obstacle> problem = {};
   Judgement judgement = {};
   std::vector<GpuStatus> gpus = {};
+  std::set<std::string> libraries = {};  ///< the name, version and file of each that a check has used
   std::string reload_error = {};
   std::string save_error = {};  ///< empty while the state can be saved
 

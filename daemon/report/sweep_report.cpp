@@ -70,15 +70,15 @@ Json sweep_json(const Sweep& sweep) {
 }
 
 std::string sweep_text(const Json& sweep) {
-  Rows rows{{"Variant", "Threads", "Grid", "Per SM", "Failures", "Trials", "Rate", "95% interval"}};
+  Rows rows{{"Variant", "Threads", "Grid", "Per SM", "Failures", "Trials", "Rate (95% interval)"}};
   for (const Json& cell : sweep.at("cells")) {
     rows.push_back({cell.at("variant"), cell.at("block").dump(), cell.at("grid").dump(),
                     cell.at("blocks_per_sm").dump(), cell.at("failures").dump(), cell.at("trials").dump(),
-                    rate_text(cell.get<Tally>().ratio()),
                     rate_text(cell.at("lower_bound")) + " to " + rate_text(cell.at("upper_bound"))});
   }
-  return fmt::format("{}\n{}:\n  {}\n", table_text(rows), printable(title_of(sweep)),
-                     join(texts(sweep.at("findings")), "\n  "));
+  std::string text = table_text(rows) + "\n" + wrapped(title_of(sweep) + ":");
+  for (const std::string& finding : texts(sweep.at("findings"))) text += wrapped(finding, "  - ");
+  return text;
 }
 
 std::string sweep_page(const Json& sweep) {
@@ -91,21 +91,24 @@ std::string sweep_page(const Json& sweep) {
     blocks.insert(cell.at("block").get<uint32_t>());
     tallies[cell.at("variant")][{cell.at("grid"), cell.at("blocks_per_sm")}][cell.at("block")] = cell.get<Tally>();
   }
-  std::string body = "<h1>" + escape(title_of(sweep)) + "</h1>" + html_list(texts(sweep.at("findings")));
-  body += fmt::format(
-      "<table><tr><th>Variant</th><th>Grid</th><th>Blocks per SM</th><th colspan={}>Failure rate, by threads per "
-      "block</th></tr>"
-      "<tr><td colspan=3></td>",
-      blocks.size());
-  for (const uint32_t block : blocks) body += fmt::format("<td class=heat>{}</td>", block);
+  // A known bug's failures say nothing against the card.
+  const Hue hue = sweep.at("subject").get<std::string>().find(':') == std::string::npos ? Hue::fault : Hue::calm;
+  Html headings;
+  for (const uint32_t block : blocks) headings += fill("heading", {{"text", std::to_string(block)}});
+  Html rows;
   for (const std::string& variant : variants) {
     for (auto& [row, by_block] : tallies[variant]) {
-      body += fmt::format("</tr>\n<tr><td>{}</td><td>{}</td><td>{}</td>", escape(variant), row.first, row.second);
-      for (const uint32_t block : blocks) body += heat_cell(by_block[block]);
+      Html cells =
+          fill_each("row_heading", std::vector{variant, std::to_string(row.first), std::to_string(row.second)});
+      for (const uint32_t block : blocks) cells += heat_cell(by_block[block], hue);
+      rows += fill("row", {{"cells", cells}});
     }
   }
   return html_document("gpusoak sweep: " + title_of(sweep),
-                       body + "</tr></table><p class=note>Point at a cell for its counts and bounds.</p>", false);
+                       fill("sweep", {{"banner", fill("banner", {{"verdict", ""}, {"text", title_of(sweep)}})},
+                                      {"findings", html_list(texts(sweep.at("findings")))},
+                                      {"blocks", headings},
+                                      {"rows", rows}}));
 }
 
 }  // namespace gpusoak

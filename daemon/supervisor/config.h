@@ -100,10 +100,12 @@ void check_kernel_pattern(const std::string& pattern);
 
 /// Whether the name has the form of one, whatever cards there are.
 bool is_index_or_uuid(const std::string& name);
-/// Whether `name`, an index or a UUID, means this card.
+constexpr const char* kAllGpus = "all";
+
+/// Whether `name` means this card: its index, kAllGpus, or the start of its UUID, with or without "GPU-".
 bool names_gpu(const std::string& name, const GpuIdentity& gpu);
 bool names_gpu(std::span<const std::string> names, const GpuIdentity& gpu);
-/// Throws UsageError if a name means none of the cards.
+/// Throws UsageError if a name means none of the cards, or is the start of several UUIDs.
 void check_gpu_names(std::span<const std::string> names, std::span<const GpuIdentity> gpus);
 /// Those for the card's own checks.
 std::vector<Injection> injections_for(const Config& config, const GpuIdentity& gpu);

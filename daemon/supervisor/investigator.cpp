@@ -98,7 +98,8 @@ void Investigator::dismiss(const Gpu& gpu, const Dismissal& dismissal) {
   if (dismissal.resolution != Resolution::explained)
     recorder_.record(gpu, {flagged->suspicion.id, IncidentKind::unconfirmed, flagged->suspicion.trial, dismissal.text});
   if (dismissal.resolution == Resolution::dissent && !gpu.standing.settled_as(Resolution::dissent).empty())
-    return settle(gpu, *flagged, Resolution::convicted, dismissal.text + "; this is the second such dissent");
+    return settle(gpu, *flagged, Resolution::convicted,
+                  dismissal.text + "; this is the second time that an SM of this GPU was outvoted");
   settle(gpu, *flagged, dismissal.resolution, dismissal.text);
 }
 

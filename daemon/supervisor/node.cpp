@@ -2,12 +2,19 @@
 
 #include <algorithm>
 
+#include "daemon/supervisor/places.h"
+
 namespace gpusoak {
 namespace {
 
 /// A burn-in isn't held to the time that its workers need to start, up to this much.
 constexpr double kStartSeconds = 15;
 constexpr const char* kNoAnswerYet = "the driver hasn't answered yet";
+
+std::string exclusion_of(const std::vector<std::string>& checks) {
+  const auto is_gemm = [](const std::string& check) { return check.starts_with("gemm_"); };
+  return checks.size() > 1 && std::ranges::all_of(checks, is_gemm) ? "'gemm_*'" : join(checks, ",");
+}
 
 /// Why the card can't be tested as the config asks, or nothing.
 std::string obstacle_of(const Gpu& gpu) {
@@ -16,13 +23,13 @@ std::string obstacle_of(const Gpu& gpu) {
   if (!ready.lacking.empty()) {
     std::vector<std::string> checks;
     for (const auto& [check, need] : ready.lacking) checks.push_back(check);
-    return fmt::format("{} can't run without {}; or deselect with --exclude {}", checks.front(),
-                       ready.lacking.begin()->second, join(checks, ","));
+    return fmt::format("{} can't run without {}; or leave those checks out with --exclude {}", checks.front(),
+                       ready.lacking.begin()->second, exclusion_of(checks));
   }
   if (!gpu.worker.error.empty()) return gpu.worker.error;
   if (ready.card.workspace_bytes >= ready.card.workspace_asked || !gpu.runs("memory")) return "";
-  return fmt::format("got only {} of the {} that --memory asks for", bytes_text(ready.card.workspace_bytes),
-                     bytes_text(ready.card.workspace_asked));
+  return fmt::format("got only {} of the {} that --memory asks for; free more memory, or ask for less",
+                     bytes_text(ready.card.workspace_bytes), bytes_text(ready.card.workspace_asked));
 }
 
 /// Until then, its verdict only says that gpusoak has just started.
@@ -54,7 +61,8 @@ std::vector<GpuIdentity> Node::clear(std::span<const std::string> names) {
   };
   std::vector<GpuIdentity> cleared = identities();
   std::erase_if(cleared, [&](const GpuIdentity& id) {
-    const bool by_uuid = std::ranges::count(names, id.uuid) > 0;
+    const bool by_uuid = std::ranges::any_of(
+        names, [&](const std::string& name) { return name != std::to_string(id.index) && names_gpu(name, id); });
     return !names_gpu(names, id) || (!by_uuid && is_gone(gpus_.at(id.uuid)) && is_taken(id.index));
   });
   for (const GpuIdentity& id : cleared) {
@@ -63,7 +71,7 @@ std::vector<GpuIdentity> Node::clear(std::span<const std::string> names) {
     if (is_gone(gpu)) recorder_.append(gpu, Gone{.retired = true});
     investigator_.forget(gpu);
     forget_links_of(gpu);
-    for (auto& [name, subject] : gpu.work.subjects) subject.fresh.per_sm = 0;
+    gpu.work.clear();
     gpu.worker.sms_towards_cover.clear();
     gpu.worker.suspect_sms.clear();
   }
@@ -127,6 +135,7 @@ Situation Node::situation_of(const Gpu& gpu) const {
                       .telemetry = gpu.health.telemetry,
                       .activity = gpu.work.activity,
                       .holds = gpu.work.holds,
+                      .too_hot_from = gpu.health.too_hot_from,
                       .unmeasured = gpu.limits.unmeasured};
   if (situation.obstacle.empty()) situation.obstacle = link_obstacle_of(gpu);
   const auto is_tested = [](const auto& link) { return link.second.state() == LinkState::ok; };
@@ -187,7 +196,8 @@ void Node::judge_all() {
     const bool is_news = judgement.reason != gpu.judgement.reason && judgement.reason != Reason::untested;
     gpu.judgement = judgement;
     if (!is_news) continue;
-    if (judgement.verdict() == Verdict::pass) log::info("{}: every check has covered it with no failure", gpu.name());
+    if (judgement.verdict() == Verdict::pass)
+      log::info("{}: passed: every check has covered it with no failure", gpu.name());
     if (judgement.verdict() == Verdict::fail) log::error("{} has failed: {}", gpu.name(), judgement.text);
     if (judgement.verdict() == Verdict::inconclusive) recorder_.warn(gpu, "inconclusive: " + judgement.text);
   }
@@ -220,9 +230,11 @@ NodeStatus Node::status() const {
                     .link_checks = link_checks_,
                     .loopback = config_.loopback,
                     .only_idle = config_.only_idle,
+                    .state_flags = state_flags(config_),
                     .problem = problem_};
   const std::set<std::string> awaiting_links = cards_awaiting_links();
   for (const Gpu* const gpu : gpus()) {
+    for (const auto& [check, library] : gpu->worker.ready.libraries) status.libraries.insert(library);
     const Situation situation = situation_of(*gpu, awaiting_links);
     status.gpus.push_back({gpu->identity(), gpu->standing, gpu->work, gpu->health,
                            judge(gpu->standing, standing_, situation), last_pass(gpu->standing, situation),

@@ -61,7 +61,7 @@ void Node::admit(const FoundGpu& found) {
   const bool newly_lost = found.lost && !gpu.found.lost;
   gpu.found = found;
   gpu.present = true;
-  if (!found.obstacle && found.exclusive && !is_burn_in() && !config_.hooks) {
+  if (!found.obstacle && found.exclusive && (!is_burn_in() || config_.only_idle) && !config_.hooks) {
     gpu.found.obstacle = {Cause::exclusive,
                           "it is in exclusive-process mode, where a job couldn't start beside gpusoak; "
                           "install scheduler hooks and set hooks = true"};

@@ -14,11 +14,10 @@ constexpr double kErrorSeconds = 3;
 constexpr double kRecoverySeconds = 60;
 
 /// Load stops at the limit, and resumes a few degrees below it.
-bool should_cool(const Telemetry& telemetry, bool is_cooling, std::optional<double> max_temperature) {
+bool should_cool(const Health& health, bool is_cooling) {
   constexpr double kHysteresis = 5;
-  const std::optional<double> temperature = telemetry.get(Reading::temperature_celsius);
-  const std::optional<double> limit =
-      max_temperature ? max_temperature : telemetry.get(Reading::slowdown_temperature_celsius);
+  const std::optional<double> temperature = health.telemetry.get(Reading::temperature_celsius);
+  const std::optional<double>& limit = health.too_hot_from;
   return temperature && limit && (is_cooling ? *temperature > *limit - kHysteresis : *temperature >= *limit);
 }
 
@@ -72,9 +71,11 @@ void Node::observe(Gpu& gpu, const Observation& seen) {
   if (!gpu.selected) return;
 
   take_alarms(gpu, seen.telemetry);
-  const bool cooling = should_cool(gpu.health.telemetry, watch.cooling, config_.max_temperature);
+  gpu.health.too_hot_from = config_.max_temperature ? config_.max_temperature
+                                                    : gpu.health.telemetry.get(Reading::slowdown_temperature_celsius);
+  const bool cooling = should_cool(gpu.health, watch.cooling);
   if (cooling != watch.cooling)
-    recorder_.warn(gpu, cooling ? "too hot; the load pauses" : "has cooled; the load resumes");
+    recorder_.warn(gpu, cooling ? "it is too hot, so testing pauses" : "it has cooled, so testing goes on");
   watch.cooling = cooling;
 }
 

@@ -49,8 +49,9 @@ void Node::take_ready(Gpu& gpu, const Ready& ready) {
 }
 
 void Node::give_software_another_chance(Gpu& gpu, const Settled& blamed, const std::string& software) {
-  const std::string why =
-      fmt::format("{} gets another chance in {}, and has to earn its pass", software, blamed.kernel);
+  const std::string why = fmt::format(
+      "the software has changed to {}, so {} is no longer held against it, and every check has to pass again", software,
+      blamed.kernel);
   recorder_.lift(gpu, blamed, why);
   void_coverage(gpu, {{}, why});
 }

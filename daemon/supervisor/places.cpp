@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include <algorithm>
+#include <boost/algorithm/string.hpp>
 #include <cstring>
 #include <thread>
 
@@ -39,6 +40,16 @@ const char* state_file_name(const Config& config) {
 }  // namespace
 
 fs::path rehearsal_dir() { return user_state_dir() / "rehearsal"; }
+
+std::string state_flags(const Config& config) {
+  const std::string simulate = config.simulated() ? " --simulate " + std::to_string(config.simulate) : "";
+  const bool is_hidden_rehearsal = config.state_dir.empty() && config.injected() && !config.simulated();
+  const std::string folder = is_hidden_rehearsal ? rehearsal_dir() : config.state_dir;
+  if (folder.empty()) return simulate;
+  const bool is_plain = boost::all(folder, boost::is_alnum() || boost::is_any_of("/._-"));
+  return fmt::format("{0} --state-dir {1}{2}{1}", simulate, is_plain ? "" : "'",
+                     boost::replace_all_copy(folder, "'", R"('\'')"));
+}
 
 bool is_simulated_state(const fs::path& file) { return file.filename() == "simulated.db"; }
 

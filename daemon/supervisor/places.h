@@ -18,6 +18,8 @@ Places places_for(const Config& config);
 std::vector<std::filesystem::path> daemon_dirs(const Config& config);
 /// The state files that exist in those folders: the one that the flags mean first.
 std::vector<std::filesystem::path> existing_state_files(const Config& config);
+/// The flags with which another command finds this one's state, quoted for a shell and each after a space.
+std::string state_flags(const Config& config);
 std::filesystem::path rehearsal_dir();
 bool is_simulated_state(const std::filesystem::path& file);
 /// Of real GPUs only.

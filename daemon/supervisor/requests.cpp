@@ -26,7 +26,12 @@ std::optional<Page> Supervisor::page(std::string_view path) {
   const auto keep = [&](const char* type, std::string body) {
     return pages_[std::string(path)] = {type, std::make_shared<const std::string>(std::move(body))};
   };
-  if (path == "/healthz") return keep("text/plain", "ok\n");
+  if (const auto denied = path == "/livez" ? devices_.first_denied() : std::nullopt) {
+    const std::string text =
+        fmt::format("this process may no longer use {}; restart its container\n", denied->string());
+    return Page{"text/plain", std::make_shared<const std::string>(text), false};
+  }
+  if (path == "/healthz" || path == "/livez") return keep("text/plain", "ok\n");
   if (path == "/status.json") return keep("application/json", json_text(make_report(status(), false)) + "\n");
   if (path == "/") return keep("text/html; charset=utf-8", report_page(make_report(status(), true), true));
   if (path != "/metrics") return std::nullopt;

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 
 #include "daemon/supervisor/config.h"
 #include "daemon/support/exit.h"
@@ -79,7 +80,13 @@ bool is_index_or_uuid(const std::string& name) {
 }
 
 bool names_gpu(const std::string& name, const GpuIdentity& gpu) {
-  return name == gpu.uuid || name == std::to_string(gpu.index);
+  // Anything shorter could be an index.
+  constexpr size_t kShortest = 3;
+  const std::string_view uuid = gpu.uuid;
+  const std::string_view digits = uuid.substr(uuid.find('-') + 1);
+  const bool begins_uuid = name.size() > uuid.size() - digits.size() && boost::istarts_with(uuid, name);
+  const bool begins_digits = name.size() >= kShortest && boost::istarts_with(digits, name);
+  return name == kAllGpus || name == std::to_string(gpu.index) || begins_uuid || begins_digits;
 }
 
 bool names_gpu(std::span<const std::string> names, const GpuIdentity& gpu) {
@@ -88,9 +95,12 @@ bool names_gpu(std::span<const std::string> names, const GpuIdentity& gpu) {
 
 void check_gpu_names(std::span<const std::string> names, std::span<const GpuIdentity> gpus) {
   for (const std::string& name : names) {
-    if (std::ranges::any_of(gpus, [&](const GpuIdentity& gpu) { return names_gpu(name, gpu); })) continue;
+    const auto count = std::ranges::count_if(gpus, [&](const GpuIdentity& gpu) { return names_gpu(name, gpu); });
+    // A card that is gone may share its index with another.
+    if (count == 1 || (count > 1 && (name == kAllGpus || is_index_or_uuid(name)))) continue;
     // A name that is nearly right would be another card's, so none is suggested.
-    std::string text = unknown_name("GPU", name, {});
+    std::string text =
+        count == 0 ? unknown_name("GPU", name, {}) : fmt::format("'{}' is the start of several GPUs' UUIDs", name);
     for (const GpuIdentity& gpu : gpus)
       text += fmt::format("{} {} ({})", &gpu == &gpus.front() ? "; the GPUs are" : ",", gpu.index, gpu.uuid);
     throw UsageError(text);

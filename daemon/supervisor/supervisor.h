@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/ledger/store.h"
+#include "daemon/supervisor/device_access.h"
 #include "daemon/supervisor/holds.h"
 #include "daemon/supervisor/link_keeper.h"
 #include "daemon/supervisor/loan.h"
@@ -60,6 +61,7 @@ class Supervisor {
   Config config_;
   std::function<Config()> read_config_;
   Origin origin_ = Origin::here_and_now();
+  DeviceAccess devices_;
   EventLoop loop_;
   Places places_;
   std::optional<std::filesystem::path> lender_;

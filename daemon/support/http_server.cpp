@@ -32,7 +32,8 @@ class Exchange : public ClientConnection<Tcp>, public std::enable_shared_from_th
     http::async_read_header(socket(), buffer_, parser_, [self = shared_from_this()](const ErrorCode& error, size_t) {
       if (error == http::error::header_limit) return self->refuse(http::status::request_header_fields_too_large);
       if (error == http::error::end_of_stream || !self->socket().is_open()) return;
-      error ? self->refuse(http::status::bad_request) : self->answer();
+      if (error) return self->refuse(http::status::bad_request);
+      self->answer();
     });
   }
 
@@ -46,7 +47,8 @@ class Exchange : public ClientConnection<Tcp>, public std::enable_shared_from_th
     if (!parser_.is_done()) return refuse(http::status::payload_too_large);
     const std::string_view target(request.target().data(), request.target().size());
     const std::optional<Page> page = pages_(target.substr(0, target.find('?')));
-    page ? send(http::status::ok, *page) : refuse(http::status::not_found);
+    if (!page) return refuse(http::status::not_found);
+    send(page->is_ok ? http::status::ok : http::status::service_unavailable, *page);
   }
 
   void refuse(http::status status) {

@@ -11,6 +11,7 @@ namespace gpusoak {
 struct Page {
   const char* content_type;
   std::shared_ptr<const std::string> body;  ///< shared among the clients that are still reading it
+  bool is_ok = true;                        ///< or the status is 503
 };
 
 class HttpServer {

@@ -2,9 +2,11 @@
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "daemon/support/terminal.h"
 #include "daemon/support/text.h"
 
 namespace gpusoak::log {
@@ -21,7 +23,9 @@ struct Output {
     if (!footer.empty()) fmt::print(stderr, "\x1b[?7l{}\x1b[?7h", footer);
   }
 
-  spdlog::logger logger{"gpusoak", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>()};
+  spdlog::logger logger{"gpusoak",
+                        std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>(
+                            wants_colour(STDERR_FILENO) ? spdlog::color_mode::always : spdlog::color_mode::never)};
   std::string tag;
   std::string footer;
 };

@@ -67,8 +67,8 @@ std::string speed_text(double per_second, bool in_bytes) {
 
 std::string rate_text(double rate) {
   if (rate == 0) return "0";
-  if (rate < 0.001) return fmt::format("{:.1e}", rate);
-  return fmt::format("{:.{}g}%", rate * 100, rate > 0.999 && rate < 1 ? 5 : 3);
+  // Nearly always must not read as always.
+  return rate > 0.995 && rate < 1 ? fmt::format("1 in {:.6g}", 1 / rate) : "1 in " + count_text(1 / rate);
 }
 
 std::string hex_word(uint32_t word) { return fmt::format("{:#010x}", word); }
@@ -93,21 +93,6 @@ std::string unknown_name(std::string_view what, const std::string& name, std::sp
   const std::string& nearest = *std::ranges::min_element(valid, {}, distance);
   const bool is_close = distance(nearest) <= std::max<size_t>(2, shown.size() / 3);
   return is_close ? fmt::format("{}; did you mean '{}'?", text, nearest) : text;
-}
-
-std::string table_text(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) text += fmt::format("{:{}}", printable(row[i]), widths[i] + 2);
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
 }
 
 }  // namespace gpusoak

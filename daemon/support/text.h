@@ -24,7 +24,7 @@ std::string count_text(double count);
 std::string bytes_text(uint64_t bytes);
 /// 62.1 TOP/s, or in bytes, 370 GB/s
 std::string speed_text(double per_second, bool in_bytes);
-/// 0, 25%, 3.1e-07
+/// 0, 1 in 4, 1 in 3.23M
 std::string rate_text(double rate);
 std::string hex_word(uint32_t word);
 std::string join(std::span<const std::string> items, const char* separator = ", ");
@@ -33,8 +33,5 @@ std::string printable(std::string text);
 
 /// "unknown WHAT 'name'; did you mean 'nearest'?"
 std::string unknown_name(std::string_view what, const std::string& name, std::span<const std::string> valid);
-
-/// Columns as wide as their widest cell.
-std::string table_text(const std::vector<std::vector<std::string>>& rows);
 
 }  // namespace gpusoak

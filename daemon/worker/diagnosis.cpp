@@ -65,8 +65,8 @@ Diagnosis Evidence::diagnosis() const {
   if (const std::vector<size_t> sms = by_sm_.suspects(); !sms.empty()) {
     uint64_t theirs = 0;
     for (const size_t sm : sms) theirs += by_sm_.at(sm);
-    Diagnosis found = conclude(
-        "sm", fmt::format("follows SM {}: {} of {} wrong tiles", fmt::join(sms, " and "), theirs, by_sm_.total()));
+    Diagnosis found = conclude("sm", fmt::format("follows SM {}: it computed {} of the {} wrong results",
+                                                 fmt::join(sms, " and "), theirs, by_sm_.total()));
     found.suspect_sms.assign(sms.begin(), sms.end());
     return found;
   }
@@ -75,9 +75,9 @@ Diagnosis Evidence::diagnosis() const {
                                         fmt::join(tiles, " and "), seed_text(problem_.seed)));
   }
   if (all_.failures <= 1)
-    return conclude("not_seen_again", fmt::format("not seen again in {} more trials", reruns_.trials));
-  return conclude("whole_gpu",
-                  fmt::format("whole GPU: no SM, data or address stands out in {} failures", all_.failures));
+    return conclude("not_seen_again", fmt::format("was not seen again in {} more trials", reruns_.trials));
+  return conclude("whole_gpu", fmt::format("follows the whole GPU: no SM, data or address stands out in {} failures",
+                                           all_.failures));
 }
 
 }  // namespace gpusoak

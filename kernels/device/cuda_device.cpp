@@ -7,6 +7,7 @@
 
 #include "kernels/device/cuda_batch.h"
 #include "kernels/device/cuda_ordinal.h"
+#include "kernels/device/unified_memory.h"
 
 namespace gpusoak {
 namespace {
@@ -31,6 +32,13 @@ Card describe(const cudaDeviceProp& properties) {
   return card;
 }
 
+uint64_t free_testable_bytes(const cudaDeviceProp& properties) {
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  GPUSOAK_CUDA(cudaMemGetInfo(&free_bytes, &total_bytes));
+  return testable_bytes(free_bytes, properties.integrated != 0);
+}
+
 uint32_t occupancy(const Job& job, uint32_t shared_bytes) {
   int blocks = 0;
   GPUSOAK_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, reinterpret_cast<const void*>(job.form->entry()),
@@ -45,7 +53,8 @@ uint32_t unpadded_shared_bytes(const Job& job) {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const Card& card, uint64_t free_bytes, const MemoryRequest& memory) : bench_{card} {
+  CudaDevice(const cudaDeviceProp& properties, uint64_t asked_bytes) : bench_{describe(properties)} {
+    const Card& card = bench_.card;
     load_comparison(card);
     load_injection(card);
     load_stress(card);
@@ -58,7 +67,7 @@ class CudaDevice final : public Device {
     // One batch runs, one is being prepared, and one is spare for self-tests and votes.
     for (int i = 0; i < 3; ++i) resources_.push_back(std::make_shared<BatchResources>());
     GPUSOAK_CUDA(cudaMemsetAsync(bench_.scratch.get(), 0, kScratchWords * sizeof(Word), bench_.stream.get()));
-    allocate_workspace(memory.resolve(free_bytes));
+    allocate_workspace(asked_bytes, free_testable_bytes(properties));
   }
 
   const Card& card() const override { return bench_.card; }
@@ -81,10 +90,7 @@ class CudaDevice final : public Device {
     return entries;
   }
 
-  void allocate_workspace(uint64_t asked) {
-    size_t free_bytes = 0;
-    size_t total_bytes = 0;
-    GPUSOAK_CUDA(cudaMemGetInfo(&free_bytes, &total_bytes));
+  void allocate_workspace(uint64_t asked, uint64_t free_bytes) {
     const uint64_t spare = free_bytes > kDriverReserve ? free_bytes - kDriverReserve : 0;
     bench_.card.workspace_asked = asked;
     bench_.card.workspace_bytes = std::clamp(spare / kWorkspaceGrain * kWorkspaceGrain, kLeastWorkspace, asked);
@@ -141,10 +147,7 @@ std::unique_ptr<Device> open_cuda_device(const std::string& uuid, const MemoryRe
   const cudaDeviceProp properties = properties_of(ordinal);
   GPUSOAK_CUDA(cudaSetDevice(ordinal));
   GPUSOAK_CUDA(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  GPUSOAK_CUDA(cudaMemGetInfo(&free_bytes, &total_bytes));
-  return std::make_unique<CudaDevice>(describe(properties), free_bytes, memory);
+  return std::make_unique<CudaDevice>(properties, memory.resolve(free_testable_bytes(properties)));
 }
 
 }  // namespace gpusoak

@@ -26,14 +26,14 @@ def test_a_healthy_node_passes_every_check(node):
     for gpu in report["gpus"]:
         assert gpu["uuid"].startswith("SIM-") and gpu["serial"] and gpu["pci"] and gpu["last_pass"]
         assert gpu["sms_covered"] == 24 and gpu["reproducers"] == gpu["incidents"] == []
-        assert [check["kernel"] for check in gpu["kernels"]] == report["selected_kernels"]
+        assert [check["kernel"] for check in gpu["kernels"]] + ["peer_copy", "peer_access"] == report["selected_kernels"]
         assert all(check["trials"] > 0 == check["failures"] and 0 < check["failure_ratio_upper_bound"] < 1 for check in gpu["kernels"])
 
 
 def test_one_faulty_gpu_of_eight_is_named_alone(node):
     result = node.run(f"burn-in --simulate 8 {QUICK} --inject fault=bitflip,gpu=5", 1)
     assert result.stdout.startswith("FAIL [SIMULATED, INJECTED]: GPU 5 of 8")
-    assert re.findall(r"^(\d) +Simulated GPU +(\w+)", result.stdout, re.M) == [(str(i), "FAIL" if i == 5 else "pass") for i in range(8)]
+    assert re.findall(r"^(\d) +(\w+) +stopped", result.stdout, re.M) == [(str(i), "FAIL" if i == 5 else "pass") for i in range(8)]
     assert set(re.findall(r"error .*?GPU (\d)", result.stderr)) == {"5"}
 
 
@@ -126,13 +126,22 @@ def test_different_wrong_bits_on_every_gpu_do_not(node):
     assert verdicts(node.json(f"burn-in --simulate 3 {QUICK} --inject fault=bitflip", 1)) == ["mismatch"] * 3
 
 
-def test_progress_is_live_on_a_terminal_and_plain_elsewhere(node):
-    line = "burn-in --simulate 2 --kernels rmsd --duration 6s"
-    plain = node.run(line, 0).stderr
-    assert "\x1b" not in plain and re.search(r"5s of 6s: GPU 1 .* trials", plain)
-
+def on_a_terminal(node, line, **variables):
     screen, terminal = pty.openpty()
-    process = subprocess.Popen([BINARY, *node.arguments(line.replace("6s", "2s"))], stdout=terminal, stderr=terminal)
+    environment = {key: value for key, value in node.environment.items() if key != "NO_COLOR"} | {"TERM": "xterm"} | variables
+    process = subprocess.Popen([BINARY, *node.arguments(line)], stdout=terminal, stderr=terminal, env=environment)
     os.close(terminal)
     shown = subprocess.run(["cat"], stdin=screen, capture_output=True).stdout.decode()
-    assert process.wait() == 0 and shown.count("\x1b[3A") >= 3 and "PASS" in shown.rpartition("\x1b[J")[2]
+    assert process.wait() == 0
+    return shown
+
+
+def test_progress_is_live_and_in_colour_on_a_terminal_and_plain_elsewhere(node):
+    line = "burn-in --simulate 2 --kernels rmsd --duration 6s"
+    plain = node.run(line, 0)
+    assert "\x1b" not in plain.stderr + plain.stdout and re.search(r"5s of 6s: GPU 1 .* trials", plain.stderr)
+
+    shown = on_a_terminal(node, line.replace("6s", "2s"))
+    assert shown.count("\x1b[4A") >= 3 and "\x1b[1;32mPASS" in shown.rpartition("\x1b[J")[2]
+    assert re.search(r"GPU +Result +Phase +Trials +Failures", shown)
+    assert not re.search(r"\x1b\[[0-9;]*m", on_a_terminal(node, line.replace("6s", "1s"), NO_COLOR="1"))

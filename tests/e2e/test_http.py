@@ -1,7 +1,9 @@
 import contextlib
 import socket
+import urllib.error
 
 import pytest
+from harness import BINARY
 
 
 @pytest.fixture
@@ -57,3 +59,24 @@ def test_the_status_socket_changes_nothing(node, daemon):
             client.sendall(request)
             assert client.recv(1000).startswith(b'{"error"')
     assert "cleared" not in daemon.log
+
+
+def test_livez_fails_once_a_device_file_is_denied_and_healthz_does_not(node):
+    """In a mount namespace with a /dev of its own, and without the right to ignore permissions."""
+    devices = node.folder / "dev"
+    devices.mkdir()
+    for name in ("nvidiactl", "nvidia0", "null", "urandom"):
+        (devices / name).touch()
+    script = f"for f in null urandom; do mount --bind /dev/$f {devices}/$f; done; mount --rbind {devices} /dev"
+    node.binary = node.folder / "confined"
+    node.binary.write_text(f"""#!/bin/sh\nexec unshare -rm sh -c '{script}; exec setpriv --bounding-set=-all --inh-caps=-all "$0" "$@"' {BINARY} "$@"\n""")
+    node.binary.chmod(0o755)
+    if node.run("list --simulate 1").returncode != 0:
+        pytest.skip("needs user and mount namespaces")
+    daemon = node.start("serve --simulate 1 --kernels rmsd")
+    (devices / "nvidia0").unlink()
+    assert daemon.get("/livez") == "ok\n"
+    (devices / "nvidiactl").chmod(0)
+    with pytest.raises(urllib.error.HTTPError, match="503"):
+        daemon.get("/livez")
+    assert daemon.get("/healthz") == "ok\n"

@@ -48,6 +48,12 @@ def test_check_gives_up_at_its_timeout(node):
     assert node.json(f"check --simulate 1 --kernels rmsd --max-temperature 90 --timeout 1s {hot}", 2)["reason_code"] == "untested"
 
 
+def test_only_idle_keeps_off_a_gpu_on_which_a_job_could_not_start(node):
+    line = f"burn-in --simulate 1 --kernels rmsd --duration 1s --only-idle {node.scenario(gpu0={'exclusive': True})}"
+    assert node.json(line, 2)["gpus"][0]["trials"] == 0
+    node.run(f"{line} --hooks", 0)
+
+
 def test_only_idle_leaves_out_gpus_with_a_job_or_a_hold(node):
     flags = f"--simulate 4 --kernels rmsd,peer_copy {node.scenario(gpu0={'processes': ['python']})}"
     node.start(f"serve {flags}")

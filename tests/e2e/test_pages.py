@@ -1,65 +1,164 @@
 """The HTML report and the live page, in a real browser, and JUnit."""
 
-import os
+import json
 import re
-import subprocess
+import signal
+import socket
+import threading
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from browser import NARROW, Browser
+from harness import wait_until
 
-READINGS = {"readings": {"temperature_celsius": 61, "power_watts": 300, "power_limit_watts": 700}}
-FAULTY = "--inject fault=bitflip,gpu=3,sm=17,rate=0.05"
-
-
-def browse(node, url):
-    """The page as Chromium built it. Its screenshot is left in the test's folder."""
-    command = ["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    command += ["--disable-component-update", "--disable-sync", f"--user-data-dir={node.folder}/browser", "--enable-logging=stderr"]
-    command += ["--no-sandbox"] if os.geteuid() == 0 else []
-    command += ["--window-size=1200,1600", f"--screenshot={node.folder}/page.png", "--dump-dom", url]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
-    # The page's policy forbids every load, so an attempt would show here.
-    assert "default-src 'none'" in result.stdout and "CONSOLE" not in result.stderr
-    assert not re.search(r"https?://|<script", result.stdout)
-    assert (node.folder / "page.png").stat().st_size > 20_000
-    return result.stdout
+READINGS = {"readings": {"temperature_celsius": 61, "power_watts": 300}}
+TWO_FAULTS = "--inject fault=bitflip,gpu=3,kernel=rmsd,sm=17,rate=0.1 --inject fault=bitflip,gpu=3,kernel=stencil,sm=5,rate=0.1"
 
 
-def check(page, faulty):
-    assert f'<h1 class="{"fail" if faulty else "pass"}">' in page and "SIMULATED" in page
-    assert re.findall(r'class="suspect"[^>]*>(\d+)<', page) == (["17"] if faulty else [])
-    assert page.count('title="SM ') == 8 * 24 and page.count("<polyline") == 8 * 2
-    assert re.findall(r'open=""><summary>(GPU \d: \w+)', page) == ["GPU 3: fail" if faulty else "GPU 0: pass"]
-    assert ("follows SM 17" in page) == faulty and "Only 2 of" in page and "Failure rate by launch shape" in page
+@pytest.fixture(scope="module")
+def browser():
+    browser = Browser()
+    yield browser
+    browser.driver.quit()
 
 
-def flags(node, faulty):
+def rows(browser):
+    return [row.split("\t") for row in browser.texts(".overview tbody tr")]
+
+
+def look_at(browser, node, name):
+    """Wide and narrow, folded and unfolded."""
+    browser.screenshot(node.folder / f"{name}.png")
+    assert browser.too_wide() == []
+    browser.resize(NARROW)
+    browser.screenshot(node.folder / f"{name}-narrow.png")
+    browser.unfold()
+    assert browser.too_wide() == [] and browser.complaints() == []
+
+
+def test_the_report_of_a_failure(node, browser):
     scenario = node.scenario(**{f"gpu{i}": READINGS for i in range(8)})
-    return f"--simulate 8 --kernels rmsd,stencil {scenario} {FAULTY if faulty else ''}"
+    line = f"burn-in --simulate 8 --kernels rmsd,stencil,fp32,peer_copy {scenario} {TWO_FAULTS} --duration 4s --html a.html --junit a.xml"
+    gpu = node.json(line, 1)["gpus"][3]
+    assert not re.search(r"https?://", (node.folder / "a.html").read_text())
+    browser.open(f"file://{node.folder}/a.html")
+    assert browser.texts("h1.fail") == ["FAIL [SIMULATED, INJECTED]: GPU 3 of 8: mismatch"]
+    assert [row[1] for row in rows(browser)] == ["FAIL" if i == 3 else "pass" for i in range(8)]
+    (attention,) = browser.texts(".attention")
+    assert all(text in attention for text in ["follows SM 17", "follows SM 5", "Drain the node", gpu["serial"], f"--gpus {gpu['uuid']}"])
+    assert f"replay {gpu['incidents'][0]['id']}" in attention
+    assert browser.texts(".sms .suspect") == ["5", "17"] and browser.red() and len(browser.texts(".matrix tbody tr")) == 8
+
+    paper = browser.print_to(node.folder / "a.pdf")
+    assert paper.count("Its checks (3)") == paper.count("Fresh operations") == 8 and "blamed: SM 5, 17" in paper
+    assert all(incident["id"] in paper for incident in gpu["incidents"])
+    assert browser.printed_style("h1", "color", "borderTopWidth") == ["rgb(0, 0, 0)", "6px"]
+    assert browser.printed_style(".suspect", "color", "borderTopWidth") == ["rgb(0, 0, 0)", "4px"]
+    assert len(browser.texts(".sms")) == 1
+    look_at(browser, node, "failure")
+
+    suites = ElementTree.parse(node.folder / "a.xml").getroot()
+    assert [int(suite.get("failures")) for suite in suites] == [1, 0, 0, 0, 3, 0, 0, 0, 0, 0]
+    assert len(suites.findall(".//testcase")) == 1 + 8 * 4 + 56
 
 
-@pytest.mark.parametrize("faulty", [False, True])
-def test_the_report(node, faulty):
-    node.run(f"burn-in {flags(node, faulty)} --duration 3s --html report.html --junit report.xml", int(faulty))
-    check(browse(node, f"file://{node.folder}/report.html"), faulty)
-    suites = ElementTree.parse(node.folder / "report.xml").getroot()
-    assert [int(suite.get("failures")) for suite in suites] == ([1, 0, 0, 0, 3, 0, 0, 0, 0] if faulty else [0] * 9)
-    assert len(suites.findall(".//testcase")) == 1 + 8 * 3
+def test_the_report_of_a_healthy_h100_has_nothing_red(node, browser):
+    """A stand-in for the daemon answers `status` with what a real one said."""
+    recorded = json.loads((Path(__file__).parent / "h100_status.json").read_text())
+    node.state.mkdir()
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(node.state / "status.sock"))
+        listener.listen()
+
+        def answer():
+            for _ in range(2):
+                with listener.accept()[0] as client:
+                    client.recv(4096)
+                    client.sendall(json.dumps(recorded).encode() + b"\n")
+
+        threading.Thread(target=answer, daemon=True).start()
+        node.run("status --html a.html", 0)
+        assert max(map(len, node.run("status", 0).stdout.splitlines())) <= 80
+    browser.open(f"file://{node.folder}/a.html")
+    assert len(browser.texts(".sms span")) == 132 and browser.texts(".attention") == []
+    assert re.search(r"TOP/s\t[\d.]+ TB/s\t\d+ MHz\t5.0 x16", browser.texts(".overview tbody tr")[0])
+    assert "missing_barrier" in browser.texts("#bugs")[0] and "missing_barrier" not in browser.texts("#evidence")[0]
+    browser.print_to(node.folder / "h100.pdf")
+    look_at(browser, node, "h100")
+    assert browser.red() == []
 
 
-@pytest.mark.parametrize("faulty", [False, True])
-def test_the_live_page(node, faulty):
-    daemon = node.start(f"serve {flags(node, faulty)}")
-    daemon.wait_for(lambda status: status["seconds"] > 3)
-    check(browse(node, f"http://127.0.0.1:{daemon.port}/"), faulty)
+def test_the_live_page_shows_each_state_and_updates_in_place(node, browser):
+    scenes = {f"gpu{i}": READINGS for i in range(4)}
+    daemon = node.start(f"serve --simulate 4 --kernels rmsd --max-temperature 90C {node.scenario(**scenes)}")
+    daemon.wait_for_verdict("pass")
+    browser.open(f"http://127.0.0.1:{daemon.port}/")
+    assert [row[1:3] for row in rows(browser)] == [["pass", "testing"]] * 4
+    browser.value("[...document.querySelectorAll('details.gpu')].slice(1).forEach(details => details.open = true)")
+    browser.value("window.kept = document.querySelectorAll('details.gpu')[2]")
+    browser.value("kept.scrollIntoView()")
+    top = browser.value("kept.getBoundingClientRect().top")
+
+    node.run("pause --gpus 0 --hold maintenance", 0)
+    node.scenario(**scenes | {"gpu1": {"processes": ["python"]}, "gpu3": {"readings": {"temperature_celsius": 95}}})
+    wait_until(lambda: [row[2] for row in rows(browser)] == ["paused", "busy", "testing", "too hot"] and "ago" in rows(browser)[0][3])
+    attention = "\n".join(browser.texts(".attention"))
+    assert "paused by maintenance" in attention and "too hot" in attention and "90 C" in attention
+    assert browser.value("[...document.querySelectorAll('details.gpu')].map(details => details.open)") == [False, True, True, True]
+    assert browser.value("kept.isConnected && scrollY > 0") and abs(browser.value("kept.getBoundingClientRect().top") - top) < 60
+    look_at(browser, node, "live")
+
+
+def test_the_live_page_says_when_it_is_stale(node, browser):
+    daemon = node.start("serve --simulate 1 --kernels rmsd")
+    daemon.wait_for_verdict("pass")
+    browser.open(f"http://127.0.0.1:{daemon.port}/")
+    assert browser.texts("#stale") == []
+    daemon.popen.send_signal(signal.SIGSTOP)
+    assert re.search(r"not answered for \d+ seconds", wait_until(lambda: browser.texts("#stale"))[0])
+    browser.screenshot(node.folder / "stale.png")
+    daemon.popen.send_signal(signal.SIGCONT)
+    wait_until(lambda: not browser.texts("#stale") and "PASS" in browser.driver.title)
+    daemon.finish(signal.SIGTERM)
+    wait_until(lambda: browser.texts("#stale") and browser.driver.title.startswith("STALE"))
+
+
+def test_the_figures_agree_after_a_restart_and_after_a_clear(node, browser):
+    line = "serve --simulate 1 --kernels rmsd,stencil"
+    daemon = node.start(f"{line} --inject fault=bitflip,kernel=rmsd,sm=17,rate=0.1")
+    daemon.wait_for(lambda status: status["gpus"][0]["suspect_sms"])
+    node.run("pause", 0)
+    daemon.finish(signal.SIGTERM)
+
+    daemon = node.start(f"{line} --inject fault=bitflip,kernel=rmsd,sm=17,rate=0.1")
+    browser.open(f"http://127.0.0.1:{daemon.port}/")
+    ((_, verdict, _, tested, _, failures, sms, *_),) = rows(browser)
+    assert (verdict, sms, browser.texts(".suspect")) == ("FAIL", "-", ["17"]) and failures != "0" and tested != "never"
+    assert "checks (2)" not in "".join(browser.texts(".shapes"))
+
+    node.run("resume", 0)
+    daemon.wait_for(lambda status: status["gpus"][0]["run_failures"])
+    node.run("pause", 0)
+    node.run("clear --gpus all", 0)
+    browser.open(f"http://127.0.0.1:{daemon.port}/")
+    assert rows(browser)[0][5] == "0" and browser.texts(".wrong, .suspect, .fault") == [] and browser.red() == []
+    assert "no longer count" in browser.texts("#evidence")[0] and daemon.scrape().sum("sm_failures_total") > 0
+
+
+def test_outside_text_stays_text(node, browser):
+    hostile = "<script>document.title='x'</script>{body}\"'"
+    node.run(f"burn-in --simulate 1 --html a.html {node.scenario(gpu0={'model': hostile, 'uuid': 'GPU-' + hostile, 'start_error': hostile})}", 2)
+    browser.open(f"file://{node.folder}/a.html")
+    assert browser.texts(".attention")[0].count(hostile) >= 3 and browser.value("document.scripts.length") == 1
 
 
 def test_the_figure_beside_the_dashed_line_is_the_limit(node):
     scenario = node.scenario(gpu0={"readings": READINGS["readings"] | {"power_watts": 707}})
-    node.run(f"burn-in --simulate 1 --kernels rmsd {scenario} --duration 3s --html report.html", 0)
-    chart = re.search(r"aria-label='Power.*?</svg>", (node.folder / "report.html").read_text())[0]
-    dashed = re.search(r"<path d='([^']+)'[^>]* stroke-dasharray", chart)[1]
-    assert dict(re.findall(r"<path d='([^']+)'[^>]*><text[^>]*>(\d+)<", chart))[dashed] == "700"
+    node.run(f"burn-in --simulate 1 --kernels rmsd {scenario} --duration 2s --html report.html", 0)
+    chart = re.search(r'aria-label="Power.*?</svg>', (node.folder / "report.html").read_text())[0]
+    dashed = re.search(r'class="limit" d="([^"]+)"', chart)[1]
+    assert dict(re.findall(r'class="grid" d="([^"]+)"/><text[^>]*>(\d+)<', chart))[dashed] == "700"
 
 
 def test_junit_lets_no_inconclusive_run_through(node):

@@ -14,7 +14,7 @@ SERVE = "serve --simulate 2 --kernels rmsd,stencil"
 def test_the_first_scrape_is_whole_and_well_formed(node):
     daemon = node.start(f"serve --simulate 2 --inject fault=nan,gpu=1 {node.scenario(gpu0={'start_error': 'no'})}")
     first = daemon.scrape()
-    assert first.values("trials_total", gpu=0) == [0] * len(daemon.status()["selected_kernels"])
+    assert first.values("trials_total", gpu=0) == [0] * len(daemon.status()["gpus"][0]["kernels"])
     assert first.values("failure_ratio", gpu=0) == first.values("temperature_celsius") == []
     daemon.wait_for_verdict("fail")
     scrape = daemon.scrape()

@@ -26,7 +26,7 @@ def test_serve_passes_exports_real_rates_and_raises_no_xid(node):
     assert 0 < scrape.sum("reproducer_failure_ratio", **bug) < 1
     assert scrape.sum("fresh_operations_total", kernel="fp32") > 1e9
     assert 10 < scrape.sum("temperature_celsius") < 110
-    assert len(scrape.samples) < 500
+    assert len(scrape.samples) < 600
     assert daemon.finish(signal.SIGTERM)[0] == 0
 
 

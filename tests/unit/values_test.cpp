@@ -6,6 +6,7 @@
 
 #include "daemon/report/markup.h"
 #include "daemon/support/exit.h"
+#include "kernels/device/unified_memory.h"
 
 namespace gpusoak {
 namespace {
@@ -20,7 +21,7 @@ TEST(Values, Durations) {
   EXPECT_EQ(parse_duration("90"), 90);
   EXPECT_EQ(parse_duration("1h30m"), 5400);
   EXPECT_EQ(parse_duration("1.5h"), 5400);
-  for (const char* bad : {"", "0", "-5s", "1h30", "5ms", "1s1h", "h", "nan", "1e3", "10 m", "99999d"}) {
+  for (const char* bad : {"", "0", "-5s", "1h30", "5ms", "1s1h", "h", "nan", "1e3", "10 x", "99999d"}) {
     EXPECT_THROW(parse_duration(bad), UsageError) << bad;
   }
   expect_property([](uint8_t days, uint8_t hours, uint8_t minutes, uint16_t seconds) {
@@ -33,7 +34,7 @@ TEST(Values, Sizes) {
   EXPECT_EQ(parse_memory("90%").share, 0.9);
   EXPECT_EQ(parse_memory("4GiB").bytes, uint64_t{4} << 30);
   EXPECT_EQ(parse_memory("1.5 GB").bytes, 1'500'000'000);
-  for (const char* bad : {"4", "101%", "0%", "4G", "GiB", "-1GiB", "9999999999TiB"})
+  for (const char* bad : {"4", "101%", "0%", "4X", "GiB", "-1GiB", "9999999999TiB"})
     EXPECT_THROW(parse_memory(bad), UsageError) << bad;
 }
 
@@ -68,6 +69,23 @@ TEST(Values, AnyTextIsParsedOrRefusedAsBadUsage) {
 TEST(Markup, EscapedTextHoldsNoMarkup) {
   expect_property(
       [](const std::string& text) { RC_ASSERT(escape(text + "<'\">").find_first_of("<>'\"\n") == std::string::npos); });
+}
+
+TEST(Memory, AGpuThatSharesTheHostsMemoryLeavesItMoreThanHalf) {
+  constexpr uint64_t kFree = uint64_t{100} << 30;
+  EXPECT_LT(parse_memory("90%").resolve(testable_bytes(kFree, true)), kFree / 2);
+  EXPECT_GE(parse_memory("90%").resolve(testable_bytes(kFree, false)), kFree / 10 * 9);
+}
+
+TEST(Values, AreTakenAsPeopleTypeThem) {
+  for (const char* text : {"1H", "60min", "60 Minutes", "01:00:00", "60:00", "0-01:00:00", "0.5h 1800sec"})
+    EXPECT_EQ(parse_duration(text), 3600) << text;
+  for (const char* text : {"1:60", "1:00:00:00", "1-00:00", ":30", "1:-5", "1:00-00:00", "1ms", "1h30", "30m1h", "min"})
+    EXPECT_THROW(parse_duration(text), UsageError) << text;
+  for (const char* text : {"4G", "4gib", "4 GiB", "4Gi", "4096m"})
+    EXPECT_EQ(parse_memory(text).bytes, uint64_t{4} << 30) << text;
+  for (const char* text : {"85", "85C", "85 c", "85°C"}) EXPECT_EQ(parse_celsius(text), 85) << text;
+  for (const char* text : {"185F", "85F", "C", "19"}) EXPECT_THROW(parse_celsius(text), UsageError) << text;
 }
 
 }  // namespace

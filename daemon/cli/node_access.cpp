@@ -1,0 +1,69 @@
+#include "daemon/cli/node_access.h"
+
+#include "daemon/ledger/state_file.h"
+#include "daemon/report/report.h"
+#include "daemon/supervisor/places.h"
+#include "daemon/supervisor/stored_node.h"
+#include "daemon/support/control_socket.h"
+
+namespace gpusoak {
+
+std::optional<Json> ask(const Config& config, const char* socket, const Json& request) {
+  for (const std::filesystem::path& directory : daemon_dirs(config)) {
+    const std::optional<std::string> line = ask_daemon(directory / socket, json_text(request));
+    if (!line) continue;
+    Json answer = Json::parse(*line);
+    if (answer.contains("error")) throw UsageError(answer.at("error"));
+    return answer;
+  }
+  return std::nullopt;
+}
+
+void narrow(Json& report, const std::vector<std::string>& names) {
+  if (names.empty() || report.at("gpus").empty()) return;
+  std::vector<GpuIdentity> known;
+  Json kept = Json::array();
+  for (const Json& gpu : report.at("gpus")) {
+    known.push_back({gpu.at("gpu"), gpu.at("uuid")});
+    if (names_gpu(names, known.back())) kept.push_back(gpu);
+  }
+  check_gpu_names(names, known);
+  const Json worst = *std::max_element(kept.begin(), kept.end(),
+                                       [](const Json& a, const Json& b) { return verdict_of(a) < verdict_of(b); });
+  for (const char* key : {"verdict", "reason_code", "reason"}) report[key] = worst.at(key);
+  report["gpus"] = kept;
+  report["problem"] = nullptr;
+  const auto is_kept = [&](const Json& index) {
+    return std::any_of(kept.begin(), kept.end(), [&](const Json& gpu) { return gpu.at("gpu") == index; });
+  };
+  Json links = Json::array();
+  for (const Json& link : report.value("links", Json::array())) {
+    if (is_kept(link.at("from")) || is_kept(link.at("to"))) links.push_back(link);
+  }
+  report["links"] = links;
+}
+
+std::optional<Json> stored_report(const Config& config, const std::filesystem::path& file, bool pictures) {
+  Config of_all_gpus = config;
+  of_all_gpus.gpus.clear();
+  std::optional<Json> report;
+  try {
+    view_stored_node(of_all_gpus, file, [&](const NodeStatus& node) { report = make_report(node, pictures); });
+  } catch (const DamagedState& damage) {
+    log::warning("{} is damaged: {}", file.string(), damage.what());
+  }
+  return report;
+}
+
+std::vector<CardHistory> history_of_gpus(const std::filesystem::path& file, UnixTime since,
+                                         std::span<const std::string> names) {
+  std::vector<CardHistory> cards = read_history(file, since);
+  std::vector<GpuIdentity> known;
+  known.reserve(cards.size());
+  for (const CardHistory& card : cards) known.push_back(card.identity);
+  check_gpu_names(names, known);
+  std::erase_if(cards, [&](const CardHistory& card) { return !names.empty() && !names_gpu(names, card.identity); });
+  return cards;
+}
+
+}  // namespace gpusoak

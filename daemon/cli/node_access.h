@@ -1,0 +1,20 @@
+// How a command reaches the node's verdicts: through the running daemon, or in the stored state.
+#pragma once
+
+#include "daemon/ledger/history.h"
+#include "daemon/ledger/json.h"
+#include "daemon/supervisor/config.h"
+
+namespace gpusoak {
+
+/// Nothing if no daemon runs. Throws UsageError if it refuses.
+std::optional<Json> ask(const Config& config, const char* socket, const Json& request);
+/// Of all GPUs. Nothing, and a warning, if the file is damaged.
+std::optional<Json> stored_report(const Config& config, const std::filesystem::path& file, bool pictures);
+/// Leaves the named GPUs, their links, and the verdict over them. No name leaves all.
+void narrow(Json& report, const std::vector<std::string>& names);
+/// No name means all. Throws UsageError for an unknown one.
+std::vector<CardHistory> history_of_gpus(const std::filesystem::path& file, UnixTime since,
+                                         std::span<const std::string> names);
+
+}  // namespace gpusoak

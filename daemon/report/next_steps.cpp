@@ -1,0 +1,140 @@
+#include "daemon/report/next_steps.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace gpusoak {
+namespace {
+
+class Advisor {
+ public:
+  Advisor(const GpuStatus& gpu, const NodeStatus& node) : gpu_(gpu), node_(node) {}
+
+  std::vector<NextStep> steps() const {
+    using enum Reason;
+    switch (gpu_.judgement.reason) {
+      case none:
+        return {};
+      case mismatch:
+        return with_replay({drain("Its recent jobs may have wrong results."), bundle(), retest("After the repair")});
+      case crash:
+      case hang:
+        return with_replay({drain("Its jobs may crash or hang."), kernel_log(), bundle(), retest("After the repair")});
+      case xid:
+      case ecc:
+      case remap_failed:
+      case worn:
+        return {drain("The driver reports a hardware fault."), kernel_log(), bundle(), retest("After the repair")};
+      case lost:
+        return {drain("The card is off the bus."),
+                kernel_log(),
+                bundle(),
+                {"Power the node off and on. If the card is lost again, reseat it and check its power cables."},
+                retest("Once it is back")};
+      case link_mismatch:
+        return {drain("Jobs on several GPUs may have wrong results."),
+                {"Check the links' error counters.", {smi("nvlink --errorcounters")}},
+                bundle(),
+                retest("After the card or its baseboard is repaired")};
+      case below_spec:
+        return {
+            {"Keep the node out of production. Its results were right, but it misses a limit that you set."},
+            {"Check its clocks, power, cooling and links.", {smi("-q")}},
+            bundle(),
+            burn_in("A burn-in that meets the limit lifts this verdict. To drop the limit instead, clear the GPU.")};
+      case untested:
+        if (gpu_.is_too_hot_to_test())
+          return {{"Check the airflow, the fans and the card's heat sink.", {smi("-q -d TEMPERATURE")}},
+                  burn_in("Then test it again.")};
+        return {node_.is_finished ? burn_in("Test it for longer, and let the run finish.")
+                                  : NextStep{"Wait: testing is still under way."}};
+      case busy:
+        return busy_steps();
+      case unavailable:
+        return {{"Remove the cause that is given above. gpusoak has no verdict on this GPU until it can test it.",
+                 {smi("-q")}}};
+      case hung:
+        return {kernel_log(), burn_in("One hang proves nothing, and a second fails the GPU. Test it further.")};
+      case missing:
+        return {{"See whether the driver finds the card, and why not.", {"nvidia-smi -L", "dmesg | grep NVRM"}},
+                {"If it was removed on purpose, tell gpusoak so.", {on_gpu("clear")}}};
+      case remap_pending:
+      case needs_reset:
+        return {{"Drain the node and stop gpusoak. Then reboot, or reset the GPU.", {smi("--gpu-reset")}},
+                burn_in("Then test it again.")};
+      case state_lost:
+        return {{"Look in the log for failures that the state may have lost.",
+                 {"journalctl -u gpusoak | grep 'has failed'"}},
+                retest("If there are none")};
+      case software_suspected:
+        return {{"Don't return the card: the evidence points at software. Change the driver or the library, and "
+                 "gpusoak tests it again by itself."},
+                bundle()};
+      case unwatched:
+        return {{"See whether the driver answers. If it doesn't, reboot the node.", {smi("-q")}}, kernel_log()};
+      case unresolved:
+        return unresolved_steps();
+    }
+    return {};
+  }
+
+ private:
+  std::string command(const std::string& words) const { return "gpusoak " + words + node_.state_flags; }
+  std::string on_gpu(const std::string& words) const { return command(words + " --gpus " + gpu_.identity.uuid); }
+  std::string smi(const char* words) const { return fmt::format("nvidia-smi {} -i {}", words, gpu_.identity.uuid); }
+
+  static NextStep drain(const std::string& why) { return {"Drain the node. " + why}; }
+  static NextStep kernel_log() { return {"Look for Xid errors in the kernel's log.", {"dmesg | grep NVRM"}}; }
+  NextStep burn_in(const std::string& why) const { return {why, {on_gpu("burn-in")}}; }
+  NextStep bundle() const {
+    return {"Save the evidence for the vendor.",
+            {on_gpu(fmt::format("export --bundle gpu{}.tar.gz", gpu_.identity.index))}};
+  }
+  NextStep retest(const std::string& when) const {
+    return {when + ", clear the verdict and test the GPU again.", {on_gpu("clear"), command("burn-in")}};
+  }
+
+  /// Before the last step. A running daemon has to give the GPU up first.
+  std::vector<NextStep> with_replay(std::vector<NextStep> steps) const {
+    const std::vector<Incident>& incidents = gpu_.standing.incidents;
+    const auto first = std::ranges::find_if(incidents, [&](const Incident& incident) {
+      return !incident.cleared && find_kernel(incident.kernel) != nullptr &&
+             std::string_view(name_of(incident.kind)) == gpu_.judgement.reason_code();
+    });
+    if (first == incidents.end()) return steps;
+    steps.insert(
+        steps.end() - 1,
+        {"To see the failure again, replay it. A rare fault may not come back, and that doesn't clear the card.",
+         {on_gpu("pause"), command("replay " + first->id), on_gpu("resume")}});
+    return steps;
+  }
+
+  std::vector<NextStep> busy_steps() const {
+    if (gpu_.work.holds.empty())
+      return {{"Wait for the job to end, or drain the node. To see what uses the GPU:", {smi("-q -d PIDS")}}};
+    NextStep release{"If the job or the person that paused it is done, release the hold."};
+    for (const std::string& hold : gpu_.work.holds) release.commands.push_back(on_gpu("resume --hold " + hold));
+    return {release};
+  }
+
+  std::vector<NextStep> unresolved_steps() const {
+    const auto open = gpu_.standing.latest<Suspected>();
+    if (!open || open->fact.partners.empty())
+      return {burn_in("Test it further, which may fail it."), retest("If nothing else shows")};
+    return {{"Keep jobs that use several GPUs off this node. Either card may be at fault, or what connects them."},
+            {"Check the links' error counters.", {smi("nvlink --errorcounters")}},
+            {"Test all links for longer, which may single out one card.",
+             {command("burn-in --kernels peer_copy,peer_access --duration 10m")}},
+            retest("After the repair")};
+  }
+
+  const GpuStatus& gpu_;
+  const NodeStatus& node_;
+};
+
+}  // namespace
+
+std::vector<NextStep> next_steps(const GpuStatus& gpu, const NodeStatus& node) { return Advisor(gpu, node).steps(); }
+
+}  // namespace gpusoak

@@ -1,0 +1,23 @@
+// Notices when a container loses its GPUs, as after `systemctl daemon-reload` under NVIDIA's legacy runtime. The device
+// files are still there, but the container's cgroup denies them, and only a new container gets them back.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+namespace gpusoak {
+
+class DeviceAccess {
+ public:
+  /// Remembers the GPUs' device files that this process may use now. Nothing is opened, so a sick driver can't block
+  /// it.
+  DeviceAccess();
+
+  std::optional<std::filesystem::path> first_denied() const;
+
+ private:
+  std::vector<std::filesystem::path> allowed_;
+};
+
+}  // namespace gpusoak

@@ -34,6 +34,15 @@ target_link_libraries(gpusoak_defective PRIVATE gpusoak_daemon $<TARGET_PROPERTY
 add_library(fake_driver SHARED fake_driver/fake_driver.cpp)
 target_link_libraries(fake_driver PRIVATE nlohmann_json::nlohmann_json)
 
+foreach(major 11 12 13)
+  add_library(fake_cublaslt_${major} MODULE fake_driver/fake_cublaslt.cpp)
+  target_compile_definitions(fake_cublaslt_${major} PRIVATE FAKE_VERSION=${major}0405)
+  set_target_properties(fake_cublaslt_${major} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY cublaslt/${major} OUTPUT_NAME cublasLt SUFFIX .so.${major})
+endforeach()
+set_source_files_properties(unit/cublaslt_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS FAKE_CUBLASLT_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/cublaslt")
+
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 add_test(NAME end_to_end COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 add_test(NAME deployment COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/deploy)

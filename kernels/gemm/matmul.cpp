@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "kernels/core/errors.h"
-#include "kernels/core/shared_library.h"
+#include "kernels/gemm/cublaslt.h"
 
 /// Calls a function of the library, and throws if it fails.
 #define GPUSOAK_CUBLASLT(function, ...) check(library().find<decltype(function)>(#function)(__VA_ARGS__), #function)
@@ -12,10 +12,25 @@
 namespace gpusoak {
 namespace {
 
-const SharedLibrary& library() {
-  static const SharedLibrary instance(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR));
+std::string& chosen_path() {
+  static std::string instance;
   return instance;
 }
+
+/// Asks the driver itself, which doesn't start CUDA.
+int driver_version() {
+  int version = 0;
+  auto* const get_version = SharedLibrary("libcuda.so.1").find<int(int*)>("cuDriverGetVersion");
+  if (get_version != nullptr) get_version(&version);
+  return version;
+}
+
+const Cublaslt& cublaslt() {
+  static const Cublaslt instance = load_cublaslt(chosen_path(), driver_version());
+  return instance;
+}
+
+const SharedLibrary& library() { return cublaslt().library.value(); }
 
 void check(cublasStatus_t status, const char* function) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
@@ -68,51 +83,71 @@ bool splits_sums(const cublasLtMatmulHeuristicResult_t& offer) {
   return (parts != 0 && parts != 1) || setting(CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME) != CUBLASLT_REDUCTION_SCHEME_NONE;
 }
 
-cublasLtMatrixLayoutOpaque_t layout(cudaDataType_t type, uint32_t rows, uint32_t columns, bool transposed) {
-  if (transposed) std::swap(rows, columns);
-  cublasLtMatrixLayoutOpaque_t result{};
-  GPUSOAK_CUBLASLT(cublasLtMatrixLayoutInit_internal, &result, sizeof result, type, rows, columns, rows);
-  return result;
+/// The library allocates its descriptors, because their sizes differ between its versions.
+template <class Opaque>
+using Descriptor = std::unique_ptr<Opaque, cublasStatus_t (*)(Opaque*)>;
+
+template <class Opaque>
+Descriptor<Opaque> own(Opaque* created, const char* destroy) {
+  return {created, library().find<cublasStatus_t(Opaque*)>(destroy)};
 }
+
+Descriptor<cublasLtMatmulDescOpaque_t> make_operation(const Gemm& gemm) {
+  const Types& types = kTypes[static_cast<int>(gemm.type)];
+  cublasLtMatmulDesc_t created = nullptr;
+  GPUSOAK_CUBLASLT(cublasLtMatmulDescCreate, &created, types.compute, types.sum);
+  auto operation = own(created, "cublasLtMatmulDescDestroy");
+  for (const auto& [attribute, transposed] : {std::pair(CUBLASLT_MATMUL_DESC_TRANSA, gemm.transpose_a),
+                                              std::pair(CUBLASLT_MATMUL_DESC_TRANSB, gemm.transpose_b)}) {
+    const cublasOperation_t value = transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    GPUSOAK_CUBLASLT(cublasLtMatmulDescSetAttribute, created, attribute, &value, sizeof value);
+  }
+  return operation;
+}
+
+Descriptor<cublasLtMatrixLayoutOpaque_t> make_layout(cudaDataType_t type, uint32_t rows, uint32_t columns,
+                                                     bool transposed) {
+  if (transposed) std::swap(rows, columns);
+  cublasLtMatrixLayout_t created = nullptr;
+  GPUSOAK_CUBLASLT(cublasLtMatrixLayoutCreate, &created, type, rows, columns, rows);
+  return own(created, "cublasLtMatrixLayoutDestroy");
+}
+
+Descriptor<cublasLtMatmulPreferenceOpaque_t> make_preference(const Gemm& gemm) {
+  cublasLtMatmulPreference_t created = nullptr;
+  GPUSOAK_CUBLASLT(cublasLtMatmulPreferenceCreate, &created);
+  auto preference = own(created, "cublasLtMatmulPreferenceDestroy");
+  GPUSOAK_CUBLASLT(cublasLtMatmulPreferenceSetAttribute, created, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                   &kLibraryWorkspaceBytes, sizeof kLibraryWorkspaceBytes);
+  if (gemm.twice) {
+    const uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_NONE;
+    GPUSOAK_CUBLASLT(cublasLtMatmulPreferenceSetAttribute, created, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                     &schemes, sizeof schemes);
+  }
+  return preference;
+}
+
+cudaDataType_t input_type(const Gemm& gemm) { return kTypes[static_cast<int>(gemm.type)].input; }
 
 }  // namespace
 
-/// Descriptors in storage of our own, which need no destroying.
 struct Matmul::Plan {
   Gemm gemm;
-  cublasLtMatmulDescOpaque_t operation{};
-  cublasLtMatrixLayoutOpaque_t a{};
-  cublasLtMatrixLayoutOpaque_t b{};
-  cublasLtMatrixLayoutOpaque_t c{};
+  Descriptor<cublasLtMatmulDescOpaque_t> operation = make_operation(gemm);
+  Descriptor<cublasLtMatrixLayoutOpaque_t> a = make_layout(input_type(gemm), gemm.m, gemm.k, gemm.transpose_a);
+  Descriptor<cublasLtMatrixLayoutOpaque_t> b = make_layout(input_type(gemm), gemm.k, gemm.n, gemm.transpose_b);
+  Descriptor<cublasLtMatrixLayoutOpaque_t> c = make_layout(output_type(gemm), gemm.m, gemm.n, false);
   cublasLtMatmulAlgo_t algorithm{};
 };
 
 Matmul::Matmul(const Gemm& gemm, uint32_t algorithm) : plan_(std::make_unique<Plan>(Plan{gemm})) {
   Plan& plan = *plan_;
-  const Types& types = kTypes[static_cast<int>(gemm.type)];
-  GPUSOAK_CUBLASLT(cublasLtMatmulDescInit_internal, &plan.operation, sizeof plan.operation, types.compute, types.sum);
-  for (const auto& [attribute, transposed] : {std::pair(CUBLASLT_MATMUL_DESC_TRANSA, gemm.transpose_a),
-                                              std::pair(CUBLASLT_MATMUL_DESC_TRANSB, gemm.transpose_b)}) {
-    const cublasOperation_t value = transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
-    GPUSOAK_CUBLASLT(cublasLtMatmulDescSetAttribute, &plan.operation, attribute, &value, sizeof value);
-  }
-  plan.a = layout(types.input, gemm.m, gemm.k, gemm.transpose_a);
-  plan.b = layout(types.input, gemm.k, gemm.n, gemm.transpose_b);
-  plan.c = layout(output_type(gemm), gemm.m, gemm.n, false);
-
-  cublasLtMatmulPreferenceOpaque_t preference{};
-  GPUSOAK_CUBLASLT(cublasLtMatmulPreferenceInit_internal, &preference, sizeof preference);
-  GPUSOAK_CUBLASLT(cublasLtMatmulPreferenceSetAttribute, &preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-                   &kLibraryWorkspaceBytes, sizeof kLibraryWorkspaceBytes);
-  if (gemm.twice) {
-    const uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_NONE;
-    GPUSOAK_CUBLASLT(cublasLtMatmulPreferenceSetAttribute, &preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-                     &schemes, sizeof schemes);
-  }
+  const auto preference = make_preference(gemm);
   std::vector<cublasLtMatmulHeuristicResult_t> offers(kAlgorithms);
   int count = 0;
-  GPUSOAK_CUBLASLT(cublasLtMatmulAlgoGetHeuristic, handle(), &plan.operation, &plan.a, &plan.b, &plan.c, &plan.c,
-                   &preference, static_cast<int>(offers.size()), offers.data(), &count);
+  GPUSOAK_CUBLASLT(cublasLtMatmulAlgoGetHeuristic, handle(), plan.operation.get(), plan.a.get(), plan.b.get(),
+                   plan.c.get(), plan.c.get(), preference.get(), static_cast<int>(offers.size()), offers.data(),
+                   &count);
   offers.resize(count);
   if (gemm.twice) std::erase_if(offers, splits_sums);
   if (offers.empty()) throw UnsupportedJob("cuBLASLt offers no algorithm for it");
@@ -131,20 +166,19 @@ void Matmul::enqueue(Word* workspace, const MatmulPlaces& at, cudaStream_t strea
   const void* one = &one_fp32;
   if (plan.gemm.type == GemmType::fp64) one = &one_fp64;
   if (plan.gemm.type == GemmType::int8) one = &one_int32;
-  GPUSOAK_CUBLASLT(cublasLtMatmul, handle(), &plan.operation, one, base + at.a, &plan.a, base + at.b, &plan.b, &zero,
-                   base + at.c, &plan.c, base + at.c, &plan.c, &plan.algorithm, base, kLibraryWorkspaceBytes, stream);
+  GPUSOAK_CUBLASLT(cublasLtMatmul, handle(), plan.operation.get(), one, base + at.a, plan.a.get(), base + at.b,
+                   plan.b.get(), &zero, base + at.c, plan.c.get(), base + at.c, plan.c.get(), &plan.algorithm, base,
+                   kLibraryWorkspaceBytes, stream);
 }
 
-std::string cublaslt_version() {
-  const size_t version = library().find<decltype(cublasLtGetVersion)>("cublasLtGetVersion")();
-  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
-}
+void choose_cublaslt(const std::string& path) { chosen_path() = path; }
+
+std::string cublaslt_version() { return cublaslt().version; }
 
 std::string missing_cublaslt() {
-  if (library().loaded()) return "";
-  return fmt::format(
-      "cuBLASLt ({}): install NVIDIA's libcublas package for CUDA {}, or add its folder to LD_LIBRARY_PATH",
-      library().error(), CUBLAS_VER_MAJOR);
+  if (cublaslt().library) return "";
+  return fmt::format("cuBLASLt 12 or 13 ({}): install NVIDIA's libcublas package, or name a copy with --cublaslt PATH",
+                     cublaslt().problem);
 }
 
 }  // namespace gpusoak

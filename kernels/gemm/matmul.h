@@ -26,9 +26,12 @@ class Matmul {
   std::unique_ptr<Plan> plan_;
 };
 
+/// Names the library's file, or a folder that has it. An empty path means a search, as does no call at all. Call it
+/// before anything else here.
+void choose_cublaslt(const std::string& path);
 /// What this machine lacks for cuBLASLt, or nothing.
 std::string missing_cublaslt();
-/// Such as 13.0.2. The library must not be missing.
+/// Such as "13.0.2 (/usr/local/cuda/lib64/libcublasLt.so.13)". The library must not be missing.
 std::string cublaslt_version();
 
 }  // namespace gpusoak

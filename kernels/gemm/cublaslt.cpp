@@ -1,0 +1,93 @@
+#include "kernels/gemm/cublaslt.h"
+
+#include <fmt/core.h>
+#include <glob.h>
+
+#include <array>
+#include <filesystem>
+#include <vector>
+
+#include "kernels/core/build.h"
+
+namespace gpusoak {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Where NVIDIA's installers and packages put it, often without telling the loader.
+constexpr const char* kUsualFolders[] = {
+    "/usr/local/cuda/lib64",   "/usr/local/cuda-*/lib64", "/opt/cuda/lib64",
+    "/usr/lib/*/libcublas/1?", "/usr/lib64/libcublas/1?", "/opt/nvidia/hpc_sdk/*/*/math_libs/lib64",
+};
+
+/// The version that this was built with comes first, since it knows every card that the build has code for.
+std::array<std::string, 2> file_names() {
+  if (cuda_version() < 13000) return {"libcublasLt.so.12", "libcublasLt.so.13"};
+  return {"libcublasLt.so.13", "libcublasLt.so.12"};
+}
+
+/// The copies in the folders that match a pattern, with higher version numbers in the folders' names first.
+void add_copies(const std::string& pattern, std::vector<std::string>& files) {
+  for (const std::string& name : file_names()) {
+    glob_t found{};
+    glob(fmt::format("{}/{}", pattern, name).c_str(), 0, nullptr, &found);
+    for (size_t index = found.gl_pathc; index > 0; --index) files.emplace_back(found.gl_pathv[index - 1]);
+    globfree(&found);
+  }
+}
+
+/// What to give dlopen, in order. For a name without a folder, the loader does its own search.
+std::vector<std::string> candidates(const std::string& path) {
+  std::vector<std::string> files;
+  std::error_code ignored;
+  if (path.empty()) {
+    for (const std::string& name : file_names()) files.push_back(name);
+    for (const char* pattern : kUsualFolders) add_copies(pattern, files);
+  } else if (fs::is_directory(path, ignored)) {
+    for (const std::string& name : file_names()) {
+      if (const fs::path file = fs::absolute(path) / name; fs::exists(file, ignored)) files.push_back(file);
+    }
+  } else {
+    files.push_back(fs::absolute(path));
+  }
+  return files;
+}
+
+Cublaslt unusable(std::string problem) { return {.library = {}, .version = {}, .problem = std::move(problem)}; }
+
+Cublaslt examine(const SharedLibrary& library, const std::string& candidate, int driver_version) {
+  auto* const get_version = library.find<size_t()>("cublasLtGetVersion");
+  if (get_version == nullptr) return unusable(candidate + " is another library");
+
+  Dl_info origin{};
+  dladdr(reinterpret_cast<void*>(get_version), &origin);
+  const std::string file = fs::path(origin.dli_fname).lexically_normal();
+  const size_t version = get_version();
+  const int major = static_cast<int>(version / 10000);
+  if (major != 12 && major != 13) return unusable(fmt::format("{} is version {}", file, major));
+  if (driver_version != 0 && driver_version / 1000 < major)
+    return unusable(
+        fmt::format("{} needs a driver for CUDA {}, and this one is for CUDA {}", file, major, driver_version / 1000));
+  return {.library = library,
+          .version = fmt::format("{}.{}.{} ({})", major, version / 100 % 100, version % 100, file),
+          .problem = {}};
+}
+
+}  // namespace
+
+Cublaslt load_cublaslt(const std::string& path, int driver_version) {
+  std::string problem = path.empty() ? "none was found" : path + " has no libcublasLt.so.12 or libcublasLt.so.13";
+  for (const std::string& candidate : candidates(path)) {
+    const SharedLibrary library(candidate);
+    if (library.loaded()) {
+      Cublaslt result = examine(library, candidate, driver_version);
+      if (result.library) return result;
+      problem = result.problem;
+    } else if (fs::path(candidate).is_absolute()) {
+      problem = library.error();
+    }
+  }
+  return unusable(problem);
+}
+
+}  // namespace gpusoak

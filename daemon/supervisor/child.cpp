@@ -20,13 +20,21 @@ using ErrorCode = boost::system::error_code;
 
 constexpr size_t kLongestMessage = 1 << 20;
 
+/// glibc has one call for this only from 2.34 on. A descriptor that has been closed by then does no harm.
+void close_other_descriptors(posix_spawn_file_actions_t& actions) {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int descriptor = std::stoi(entry.path().filename());
+    if (descriptor > kChildDescriptor) posix_spawn_file_actions_addclose(&actions, descriptor);
+  }
+}
+
 int spawn(const char* command, int socket) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, socket, kChildDescriptor);
   // A library that prints must not spoil --json.
   posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, kChildDescriptor + 1);
+  close_other_descriptors(actions);
   // Ctrl-C and hang-ups go to the whole process group. It is the supervisor that ends its children.
   sigset_t blocked;
   sigemptyset(&blocked);

@@ -1,6 +1,7 @@
 #include "daemon/support/files.h"
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <cstring>
@@ -38,7 +39,7 @@ std::string host_name() {
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view content) {
-  const std::filesystem::path draft = fmt::format("{}.{}.draft", path.string(), gettid());
+  const std::filesystem::path draft = fmt::format("{}.{}.draft", path.string(), syscall(SYS_gettid));
   try {
     write_file(draft, content);
     std::filesystem::rename(draft, path);

@@ -31,7 +31,7 @@ std::vector<Agreement> Auditor::take_doubted() {
 }
 
 void Auditor::work(const std::stop_token& stop) {
-  setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), 19);
+  setpriority(PRIO_PROCESS, 0, 19);  // on Linux, only this thread
   std::unique_lock lock(mutex_);
   for (Key last{}; !stop.stop_requested();) {
     changed_.wait(lock, stop, [&] { return !waiting_.empty(); });

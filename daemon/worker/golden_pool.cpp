@@ -83,7 +83,7 @@ void GoldenPool::roll() {
 
 void GoldenPool::keep_rolling() {
   roller_ = std::jthread([this](const std::stop_token& stop) {
-    setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), 19);
+    setpriority(PRIO_PROCESS, 0, 19);  // on Linux, only this thread
     for (Clock::duration pause = kLeastPause;;) {
       std::unique_lock lock(mutex_);
       if (pause_.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); })) return;

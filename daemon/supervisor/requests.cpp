@@ -1,10 +1,10 @@
 // What the supervisor answers: HTTP pages, and commands on its sockets.
-#include <systemd/sd-daemon.h>
 
 #include "daemon/report/exposition.h"
 #include "daemon/report/report.h"
 #include "daemon/supervisor/supervisor.h"
 #include "daemon/support/exit.h"
+#include "daemon/support/systemd.h"
 #include "daemon/support/text.h"
 
 namespace gpusoak {
@@ -107,7 +107,7 @@ void Supervisor::apply_holds() {
 }
 
 void Supervisor::reload() {
-  sd_notify(0, "RELOADING=1");
+  notify_systemd("RELOADING=1");
   try {
     const Config fresh = read_config_();
     if (const char* const key = fixed_difference(config_, fresh))
@@ -133,7 +133,7 @@ void Supervisor::reload() {
     reload_error_ = fmt::format("the old config stays in force: {}", error.what());
     log::error("{}", reload_error_);
   }
-  sd_notify(0, "READY=1");
+  notify_systemd("READY=1");
 }
 
 }  // namespace gpusoak

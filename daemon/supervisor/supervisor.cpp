@@ -1,11 +1,10 @@
 #include "daemon/supervisor/supervisor.h"
 
-#include <systemd/sd-daemon.h>
-
 #include "daemon/ledger/state_file.h"
 #include "daemon/report/report.h"
 #include "daemon/supervisor/stored_node.h"
 #include "daemon/support/exit.h"
+#include "daemon/support/systemd.h"
 #include "daemon/support/text.h"
 #include "kernels/core/build.h"
 
@@ -95,7 +94,7 @@ void Supervisor::run(const std::function<bool()>& go_on) {
     return go_on();
   });
   log::set_footer("");
-  if (serves()) sd_notify(0, "STOPPING=1");
+  if (serves()) notify_systemd("STOPPING=1");
   if (signalled) log::info("stopping on a signal");
   if (signalled && !serves()) node_.interrupt();
   stop();
@@ -178,8 +177,7 @@ void Supervisor::tick(double seconds) {
 }
 
 void Supervisor::tell_systemd() {
-  if (serves() && answering_)
-    sd_notifyf(0, "READY=1\nWATCHDOG=1\nSTATUS=%s", headline(verdict_report(status())).c_str());
+  if (serves() && answering_) notify_systemd("READY=1\nWATCHDOG=1\nSTATUS=" + headline(verdict_report(status())));
 }
 
 void Supervisor::take(const Message& from_monitor) {

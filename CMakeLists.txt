@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gpusoak VERSION 0.1.0 LANGUAGES CXX)
+project(gpusoak VERSION 0.2.0 LANGUAGES CXX)
 
 option(GPUSOAK_TESTS "Build the tests and the benchmark" ON)
 option(GPUSOAK_SANITIZE "Build host code with ASan and UBSan" OFF)
@@ -9,6 +9,9 @@ option(GPUSOAK_WERROR "Treat compiler warnings as errors" OFF)
 include(GNUInstallDirs)
 include(cmake/Compilers.cmake)
 
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 OLD) # Boost's headers alone have no CMake package
+endif()
 find_package(Boost 1.81 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
@@ -21,4 +24,7 @@ if(GPUSOAK_TESTS)
   add_subdirectory(tests)
 endif()
 
+if(GPUSOAK_TOOLCHAIN)
+  include(cmake/Release.cmake)
+endif()
 add_subdirectory(deploy)

@@ -15,9 +15,22 @@ target_link_libraries(gpusoak_daemon
   PUBLIC gpusoak_metrics Boost::headers fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE CLI11::CLI11 spdlog::spdlog SQLite::SQLite3 tomlplusplus::tomlplusplus PkgConfig::xxhash)
 
+# Sanitized code is slow to compile. The kernels' host references stay optimized, or goldens would take too long.
+if(GPUSOAK_SANITIZE)
+  target_compile_options(gpusoak_daemon PRIVATE -O0)
+  target_precompile_headers(gpusoak_daemon PRIVATE
+    <algorithm> <chrono> <filesystem> <functional> <map> <thread> <fmt/format.h> <nlohmann/json.hpp>)
+endif()
+
 add_executable(gpusoak main.cpp)
 target_link_libraries(gpusoak PRIVATE gpusoak_daemon gpusoak_kernels)
 # The run path lets dlopen find the cuBLASLt of the toolkit that this was built with.
 set_target_properties(gpusoak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR} INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
-install(TARGETS gpusoak)
+  BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
+
+# The same without that run path. If CMake had to remove it while installing, it would end the one above with an empty
+# entry, and the loader takes that for the current folder.
+add_executable(gpusoak_installed main.cpp)
+target_link_libraries(gpusoak_installed PRIVATE gpusoak_daemon gpusoak_kernels)
+set_target_properties(gpusoak_installed PROPERTIES OUTPUT_NAME gpusoak BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS gpusoak_installed)

@@ -15,7 +15,8 @@ add_test_program(gpu_tests gpu GTest::gtest_main)
 add_test_program(kernel_benchmark benchmark)
 add_test_program(year_of_history benchmark/history)
 
-find_path(NVML_INCLUDE nvml.h HINTS ${PROJECT_SOURCE_DIR}/.tools/nvml/targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
+find_path(NVML_INCLUDE nvml.h NO_CMAKE_FIND_ROOT_PATH
+  HINTS ${PROJECT_SOURCE_DIR}/.tools/nvml/targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
 if(NVML_INCLUDE)
   target_include_directories(unit_tests SYSTEM PRIVATE ${NVML_INCLUDE})
 endif()

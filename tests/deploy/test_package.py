@@ -1,40 +1,64 @@
 """The .deb and its systemd unit. They are installed into an overlay, in private namespaces, so the machine keeps nothing."""
 
 import json
-import os
 import re
+import sqlite3
 import subprocess
-from pathlib import Path
 
 import pytest
 from harness import BUILD
+from packages import HERE, ROOT, as_root, installed, is_release, output, released
 
-HERE = Path(__file__).parent
-UNIT = HERE.parent.parent / "deploy/systemd/gpusoak.service"
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="installing a package takes root")
+UNIT = ROOT / "deploy/systemd/gpusoak.service"
+FIRST_RELEASE = "aa544bae577f5f4d5a0bafa9463f3997d2dd1565"
 
 
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
+    if is_release():
+        return released(".deb")
     folder = tmp_path_factory.mktemp("package")
-    subprocess.run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder], check=True, capture_output=True, cwd=folder)
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, cwd=folder)
     (file,) = folder.glob("*.deb")
     return file
 
 
-def installed(package, folder, script):
-    command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--net", "--ipc", "--uts", HERE / "with-package", package, folder, script]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=240)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+@pytest.fixture
+def first_release(tmp_path):
+    """The package of version 0.1.0 with its own scripts, config and unit, but without a binary, which is slow to build."""
+    tree = tmp_path / "first"
+    places = {f"package/{name}": f"DEBIAN/{name}" for name in ("conffiles", "postinst", "postrm", "prerm")}
+    places["package/gpusoak.toml"] = "etc/gpusoak/gpusoak.toml"
+    places["systemd/gpusoak.service"] = "usr/lib/systemd/system/gpusoak.service"
+    if subprocess.run(["git", "cat-file", "-e", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=False).returncode != 0:
+        pytest.skip("needs the repository's history")
+    for source, place in places.items():
+        (tree / place).parent.mkdir(parents=True, exist_ok=True)
+        (tree / place).write_text(output("git", "show", f"{FIRST_RELEASE}:deploy/{source}", cwd=ROOT))
+        (tree / place).chmod(0o755 if source.endswith(("inst", "rm")) else 0o644)
+    architecture = output("dpkg", "--print-architecture")
+    (tree / "DEBIAN/control").write_text(f"Package: gpusoak\nVersion: 0.1.0\nMaintainer: x\nDescription: x\nArchitecture: {architecture}")
+    output("dpkg-deb", "--build", tree)
+    return tmp_path / "first.deb"
 
 
-def test_it_has_everything_and_declares_its_libraries(package):
-    files = subprocess.run(["dpkg-deb", "--contents", package], capture_output=True, text=True, check=True).stdout
-    for name in ("man1/gpusoak.1.gz", "completions/gpusoak", "prometheus/alerts.yml", "grafana/fleet.json", "etc/gpusoak/gpusoak.toml"):
+def test_it_has_everything_and_declares_what_it_needs(package):
+    files = output("dpkg-deb", "--contents", package)
+    units = [f"system/{unit.name}" for unit in UNIT.parent.iterdir() if unit.suffix in (".service", ".timer")]
+    for name in ("man1/gpusoak.1.gz", "completions/gpusoak", "prometheus/alerts.yml", "grafana/fleet.json", "etc/gpusoak/gpusoak.toml", *units):
         assert name in files
-    needs = subprocess.run(["dpkg-deb", "--field", package, "Depends"], capture_output=True, text=True, check=True).stdout
-    assert "libprometheus-cpp-core" in needs and "cuda" not in needs and "nvidia" not in needs
+    needs = {need.split()[0] for need in output("dpkg-deb", "--field", package, "Depends").split(",")}
+    if is_release():
+        assert needs == {"libc6", "passwd", "tar"}
+    else:
+        assert {"libc6", "passwd", "tar"} < needs and not any("cuda" in need or "nvidia" in need for need in needs)
+    assert "libcublas" in output("dpkg-deb", "--field", package, "Recommends")
+
+
+def test_its_binary_searches_no_folder_outside_the_installation(package, tmp_path):
+    output("dpkg-deb", "--extract", package, tmp_path)
+    paths = re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", output("readelf", "--dynamic", tmp_path / "usr/bin/gpusoak"))
+    assert paths == (["$ORIGIN/../lib/gpusoak"] if is_release() else [])
 
 
 @as_root
@@ -52,15 +76,40 @@ def test_it_installs_starts_nothing_and_runs_from_elsewhere(package, tmp_path):
         cd /usr/share
         gpusoak burn-in --simulate 2 --duration 5s --state-dir /run/state --json
         dpkg --purge gpusoak >&2
-        test ! -e /usr/bin/gpusoak -a ! -e /etc/gpusoak -a -d /var/lib/gpusoak
+        test ! -e /usr/bin/gpusoak -a ! -e /usr/lib/gpusoak -a ! -e /etc/gpusoak -a -d /var/lib/gpusoak
     """
     *completions, report = installed(package, tmp_path, script).split("\n", 3)
     assert completions == ["burn-in", "--duration", "romberg"] and json.loads(report)["verdict"] == "pass"
 
 
+@as_root
+def test_an_upgrade_from_the_first_release_keeps_config_state_and_holds(first_release, package, tmp_path):
+    database = sqlite3.connect(tmp_path / "simulated.db")
+    database.executescript((ROOT / "tests/e2e/state_format_1.sql").read_text())
+    database.close()
+    with open("/proc/sys/kernel/random/boot_id") as boot:
+        hold = {"name": "job-42", "gpus": ["0"], "expires": 0, "released": []}
+        (tmp_path / "holds.json").write_text(json.dumps({"boot": boot.read(), "holds": [hold]}))
+    script = f"""
+        printf '%s\\n' 'simulate = 2' 'state_dir = "/var/lib/gpusoak"' 'listen = "127.0.0.1:19400"' >/etc/gpusoak/gpusoak.toml
+        install -o gpusoak -g gpusoak -m 644 "$FOLDER"/{{simulated.db,holds.json}} /var/lib/gpusoak
+        dpkg --force-confold --install {package} >&2
+        setpriv --reuid gpusoak --regid gpusoak --clear-groups env HOME=/var/lib/gpusoak \\
+          gpusoak serve --config /etc/gpusoak/gpusoak.toml --kernels rmsd >&2 &
+        for _ in {{1..300}}; do
+          status=$(gpusoak status --json || true)
+          if [[ $status == *job-42* ]]; then break; fi
+          sleep 0.1
+        done
+        echo "$status"
+    """
+    held, failed = json.loads(installed(first_release, tmp_path, script))["gpus"]
+    assert held["holds"] == ["job-42"] and (failed["verdict"], failed["suspect_sms"]) == ("fail", [17])
+
+
 def test_the_sandbox_is_tight():
-    result = subprocess.run(["systemd-analyze", "security", "--offline=true", UNIT], capture_output=True, text=True, check=True)
-    assert float(re.search(r"exposure level for \S+ ([\d.]+)", result.stdout)[1]) <= 3.0
+    report = output("systemd-analyze", "security", "--offline=true", UNIT)
+    assert float(re.search(r"exposure level for \S+ ([\d.]+)", report)[1]) <= 3.0
 
 
 @as_root

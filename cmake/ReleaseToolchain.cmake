@@ -13,6 +13,9 @@ set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 
+# GCC 12.4 gives these warnings for correct code, such as assigning a list of one number to a vector.
+set(CMAKE_CXX_FLAGS_INIT "-Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread")
+
 # The libraries need a newer libstdc++ than the compiler's own. The old kind of run path comes before LD_LIBRARY_PATH,
 # which on a cluster often leads to an older libstdc++.
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-L${GPUSOAK_TOOLCHAIN}/lib -Wl,--disable-new-dtags,-z,relro,-z,now")

@@ -63,7 +63,7 @@ Assessment assess_speed(const Limit& limit, const CardMeasurements& card) {
   const auto speed = card.speeds.find(limit.name);
   if (speed != card.speeds.end()) return compare(limit, speed->second);
   Assessment assessment = unmeasured(limit.name, true);
-  assessment.text += "; only heavy checks have a speed, and a burn-in needs two minutes to reach them all";
+  assessment.text += "; only heavy checks have a speed, and a burn-in needs five minutes to reach them all";
   return assessment;
 }
 

@@ -17,6 +17,7 @@
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "daemon/worker/tester.h"
+#include "kernels/gemm/matmul.h"
 #include "kernels/plan/launch_space.h"
 
 namespace gpusoak {
@@ -283,6 +284,7 @@ void work(Parent& parent, const Assignment& assignment) {
   } else {
     stay_out_of_mps();
   }
+  choose_cublaslt(assignment.cublaslt);
   // By UUID, so that no order of devices can put this worker on another card.
   setenv("CUDA_VISIBLE_DEVICES", (assignment.links ? join(assignment.links->uuids, ",") : assignment.uuid).c_str(), 1);
   if (assignment.links) test_links(parent, assignment, *assignment.links);

@@ -30,6 +30,17 @@ void write_file(const std::filesystem::path& path, std::string_view content) {
   if (!file) throw std::system_error(errno, std::generic_category(), "can't write " + path.string());
 }
 
+ScratchFolder::ScratchFolder() {
+  std::string name = std::filesystem::temp_directory_path() / "gpusoak-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), "can't make " + name);
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code stays;
+  std::filesystem::remove_all(path_, stays);
+}
+
 std::string boot_id() { return read_file("/proc/sys/kernel/random/boot_id", 100); }
 
 std::string host_name() {

@@ -1,13 +1,12 @@
 #include "kernels/gemm/cublaslt.h"
 
 #include <fmt/core.h>
-#include <glob.h>
 
 #include <array>
 #include <filesystem>
-#include <vector>
 
 #include "kernels/core/build.h"
+#include "kernels/core/library_search.h"
 
 namespace gpusoak {
 namespace {
@@ -24,33 +23,6 @@ constexpr const char* kUsualFolders[] = {
 std::array<std::string, 2> file_names() {
   if (cuda_version() < 13000) return {"libcublasLt.so.12", "libcublasLt.so.13"};
   return {"libcublasLt.so.13", "libcublasLt.so.12"};
-}
-
-/// The copies in the folders that match a pattern, with higher version numbers in the folders' names first.
-void add_copies(const std::string& pattern, std::vector<std::string>& files) {
-  for (const std::string& name : file_names()) {
-    glob_t found{};
-    glob(fmt::format("{}/{}", pattern, name).c_str(), 0, nullptr, &found);
-    for (size_t index = found.gl_pathc; index > 0; --index) files.emplace_back(found.gl_pathv[index - 1]);
-    globfree(&found);
-  }
-}
-
-/// What to give dlopen, in order. For a name without a folder, the loader does its own search.
-std::vector<std::string> candidates(const std::string& path) {
-  std::vector<std::string> files;
-  std::error_code ignored;
-  if (path.empty()) {
-    for (const std::string& name : file_names()) files.push_back(name);
-    for (const char* pattern : kUsualFolders) add_copies(pattern, files);
-  } else if (fs::is_directory(path, ignored)) {
-    for (const std::string& name : file_names()) {
-      if (const fs::path file = fs::absolute(path) / name; fs::exists(file, ignored)) files.push_back(file);
-    }
-  } else {
-    files.push_back(fs::absolute(path));
-  }
-  return files;
 }
 
 Cublaslt unusable(std::string problem) { return {.library = {}, .version = {}, .problem = std::move(problem)}; }
@@ -77,7 +49,7 @@ Cublaslt examine(const SharedLibrary& library, const std::string& candidate, int
 
 Cublaslt load_cublaslt(const std::string& path, int driver_version) {
   std::string problem = path.empty() ? "none was found" : path + " has no libcublasLt.so.12 or libcublasLt.so.13";
-  for (const std::string& candidate : candidates(path)) {
+  for (const std::string& candidate : library_candidates(path, file_names(), kUsualFolders)) {
     const SharedLibrary library(candidate);
     if (library.loaded()) {
       Cublaslt result = examine(library, candidate, driver_version);

@@ -1,5 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 

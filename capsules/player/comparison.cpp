@@ -1,0 +1,23 @@
+#include "capsules/player/player.h"
+
+namespace gpusoak {
+
+Playback compare_contents(const Recording& recording, const std::vector<Bytes>& contents) {
+  Playback playback{.digests = {0}, .buffers = std::vector<BufferScore>(contents.size())};
+  for (uint32_t buffer = 0; buffer < contents.size(); ++buffer) {
+    const Bytes& actual = contents[buffer];
+    const Bytes& expected = recording.after[buffer];
+    if (actual == expected) continue;
+    for (uint64_t offset = 0; offset < actual.size(); offset += sizeof(uint64_t)) {
+      const Difference difference{offset, unit_at(actual.data(), actual.size(), offset), buffer};
+      const uint64_t mask = difference.actual ^ unit_at(expected.data(), expected.size(), offset);
+      if (mask == 0) continue;
+      playback.digests.front() += digest_of(difference);
+      playback.buffers[buffer].add(offset, mask);
+      if (playback.differences.size() < kMostDifferences) playback.differences.push_back(difference);
+    }
+  }
+  return playback;
+}
+
+}  // namespace gpusoak

@@ -1,0 +1,101 @@
+// The hardware seam of capsules. A trial restores the recorded memory, launches, and compares all of that memory with
+// what it held after the recorded launch.
+#pragma once
+
+#include <algorithm>
+
+#include "capsules/format/capsule.h"
+#include "capsules/player/comparison.h"
+#include "kernels/device/device.h"
+
+namespace gpusoak {
+
+/// The kinds of instruction that get random delays patched in.
+struct Patches {
+  bool shared_accesses = false;
+  bool global_accesses = false;
+  bool barriers = false;
+
+  bool any() const { return shared_accesses || global_accesses || barriers; }
+};
+
+/// The grid and the block are always the recorded ones.
+struct Conditions {
+  uint32_t blocks_per_sm = 1;
+  Stress stress = Stress::none;
+  bool other_sms = false;      ///< some SMs are taken at first, so that the blocks land elsewhere
+  bool poison_shared = false;  ///< otherwise shared memory holds zeros
+  bool poison_unwritten = false;
+  /// Offsets of the patched instructions that delay. Without a list, all do.
+  std::optional<std::vector<uint32_t>> delayed = {};
+  std::optional<Fault> fault = {};
+};
+
+constexpr uint32_t kMostTrialsPerBatch = 4096;
+
+/// One batch.
+struct Playback {
+  std::vector<uint64_t> digests = {};  ///< of each trial's differences, so 0 if it had none
+  uint32_t planted = 0;
+  double device_seconds = 0;
+
+  // Of the first trial that differed.
+  std::vector<BufferScore> buffers = {};
+  std::vector<Difference> differences = {};  ///< up to kMostDifferences, in no order
+
+  uint32_t failures() const { return static_cast<uint32_t>(digests.size() - std::ranges::count(digests, 0U)); }
+};
+
+/// What the patches have seen so far.
+struct Execution {
+  std::vector<uint32_t> instructions = {};  ///< as offsets into the kernel's code
+  bool has_atomics = false;
+};
+
+/// A capsule on a GPU. Only one is there at a time, since they may want the same addresses.
+class LoadedCapsule {
+ public:
+  LoadedCapsule() = default;
+  LoadedCapsule(const LoadedCapsule&) = delete;
+  LoadedCapsule& operator=(const LoadedCapsule&) = delete;
+  virtual ~LoadedCapsule() = default;
+
+  /// As many as the recorded launch had.
+  virtual uint32_t most_blocks_per_sm() const = 0;
+  virtual Playback run(const Conditions& conditions, const Budget& budget, uint64_t salt) = 0;
+  /// Runs one trial, and returns what each buffer holds after it.
+  virtual std::vector<Bytes> sample(const Conditions& conditions) = 0;
+  virtual Execution execution() = 0;
+};
+
+/// This process uses an address that the capsule needs. Another process will most likely not.
+class AddressTaken : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class Player {
+ public:
+  Player() = default;
+  Player(const Player&) = delete;
+  Player& operator=(const Player&) = delete;
+  virtual ~Player() = default;
+
+  /// Its workspace is the most that a capsule may take.
+  virtual const Card& card() const = 0;
+  /// Why no delays can be patched in, or nothing.
+  virtual std::string missing_for_delays() const = 0;
+  /// The recording must outlive the result. Throws AddressTaken or DeviceError.
+  virtual std::unique_ptr<LoadedCapsule> load(const Recording& recording, const Patches& patches) = 0;
+};
+
+/// Must be the process's first use of CUDA. `sanitizer` is that library's path, empty to search, or nothing if no delays
+/// are wanted.
+std::unique_ptr<Player> open_cuda_player(const std::string& uuid, const MemoryRequest& memory,
+                                         const std::optional<std::string>& sanitizer);
+/// Every capsule gives its recorded result there, unless its code is the name of a flaw in simulated_player.cpp.
+std::unique_ptr<Player> open_simulated_player(const MemoryRequest& memory);
+
+/// A batch of one trial that left these contents, as the device would have compared it.
+Playback compare_contents(const Recording& recording, const std::vector<Bytes>& contents);
+
+}  // namespace gpusoak

@@ -19,8 +19,10 @@ TEST_F(NodeTest, FreshTrialsCountButCoverNothing) {
 
   const Json report = make_report(node().status(), false);
   EXPECT_NEAR(report["gpus"][0]["kernels"][0]["rarest_defect_seen"].get<double>(), 3.15e-3, 1e-5);
-  EXPECT_NE(report_text(report).find("spoils 1 in 317 operations of rmsd"), std::string::npos);
-  EXPECT_NE(report_text(report).find("its SMs voted in: rmsd"), std::string::npos);
+  std::string text = report_text(report);
+  std::ranges::replace(text, '\n', ' ');
+  EXPECT_NE(text.find("spoils 1 in 317 operations of rmsd"), std::string::npos) << text;
+  EXPECT_NE(text.find("only compared with each other in: rmsd"), std::string::npos) << text;
 }
 
 TEST_F(NodeTest, APassNeedsEverySmAndExpires) {
@@ -132,7 +134,7 @@ TEST_F(NodeTest, AMissingLibraryIsInconclusiveAndSaysWhatToDo) {
   cover(0);
   hear(0, Ready{.lacking = {{"gemm_bf16", "cuBLASLt"}, {"gemm_fp8", "cuBLASLt"}}});
   EXPECT_EQ(reason(), unavailable);
-  EXPECT_TRUE(judgement().text.ends_with("--exclude gemm_bf16,gemm_fp8"));
+  EXPECT_TRUE(judgement().text.ends_with("--exclude 'gemm_*'"));
 }
 
 TEST_F(NodeTest, ARequestForAResetEndsWithARebootOrOnTheDriversWord) {

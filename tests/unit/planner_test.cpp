@@ -126,7 +126,7 @@ TEST(Planner, OnlyABurnInHeatsTheCard) {
       phases.insert(step.phase);
       rests.insert(step.rest.count());
     }
-    EXPECT_EQ(phases.size(), full_power ? std::size(kPhaseNames) : 4);
+    EXPECT_EQ(phases.size(), full_power ? std::size(kPhaseNames) : 5);
     EXPECT_EQ(rests.size(), full_power ? 5 : 1);
   }
 }

@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS format/*.cpp)
 add_library(gpusoak_capsule_format STATIC ${sources})
 set_target_properties(gpusoak_capsule_format PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(gpusoak_capsule_format SYSTEM PRIVATE ${xxhash_INCLUDE_DIRS})
-target_link_libraries(gpusoak_capsule_format PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::zstd)
+target_link_libraries(gpusoak_capsule_format PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::zstd Threads::Threads)
 
 # It is loaded into other people's programs, so it has a C++ library of its own, and shows them only its entry.
 file(GLOB sources CONFIGURE_DEPENDS capture/*.cpp)

@@ -35,6 +35,10 @@ ExitCode run(const Config& config) {
       return summarize(config);
     case Command::sweep:
       return sweep(config);
+    case Command::capture:
+      return capture(config);
+    case Command::qualify:
+      return qualify(config);
     case Command::replay:
       return replay(config);
     case Command::export_incident:

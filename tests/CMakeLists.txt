@@ -43,6 +43,29 @@ endforeach()
 set_source_files_properties(unit/cublaslt_test.cpp PROPERTIES
   COMPILE_DEFINITIONS FAKE_CUBLASLT_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/cublaslt")
 
+add_library(fake_program SHARED fake_driver/fake_program.cpp)
+target_include_directories(fake_program SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(fake_program PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(make_capsule capsules/make_capsule.cpp)
+target_link_libraries(make_capsule PRIVATE gpusoak_capsule_format)
+
+foreach(name assorted block_race millisecond missing_barrier stale_shared)
+  add_executable(${name} programs/${name}.cu)
+  target_compile_options(${name} PRIVATE -lineinfo)
+  target_link_libraries(${name} PRIVATE CUDA::cudart_static)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY programs)
+endforeach()
+
+set(cubin ${CMAKE_CURRENT_BINARY_DIR}/assorted.cubin)
+add_custom_command(OUTPUT ${cubin} DEPENDS programs/assorted.cu
+  COMMAND ${CMAKE_CUDA_COMPILER} -ccbin=${CMAKE_CXX_COMPILER} --cubin -arch=sm_90 -lineinfo -I${PROJECT_SOURCE_DIR}
+    -o ${cubin} ${CMAKE_CURRENT_SOURCE_DIR}/programs/assorted.cu)
+set(cupti ${PROJECT_SOURCE_DIR}/.tools/cupti/targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
+set_source_files_properties(unit/tools_api_test.cpp PROPERTIES OBJECT_DEPENDS ${cubin}
+  COMPILE_DEFINITIONS "ASSORTED_CUBIN=\"${cubin}\";CUPTI_FOLDER=\"${cupti}/lib\""
+  COMPILE_OPTIONS "-isystem${cupti}/include;-isystem${PROJECT_SOURCE_DIR}/.tools/cupti/compute-sanitizer/include")
+
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 add_test(NAME end_to_end COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 add_test(NAME deployment COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/deploy)

@@ -26,9 +26,9 @@ std::string title_of(const std::string& symbol) {
   return symbol.starts_with("_Z") ? boost::core::demangle(symbol.c_str()) : symbol;
 }
 
-bool is_wanted(const std::string& title, const std::vector<std::string>& patterns) {
+bool is_wanted(const std::string& description, const std::vector<std::string>& patterns) {
   const auto matches = [&](const std::string& pattern) {
-    return fnmatch(("*" + pattern + "*").c_str(), title.c_str(), 0) == 0;
+    return fnmatch(("*" + pattern + "*").c_str(), description.c_str(), 0) == 0;
   };
   return patterns.empty() || std::ranges::any_of(patterns, matches);
 }
@@ -107,7 +107,7 @@ void Observer::consider(const LaunchCall& call) {
   Progress& progress = progress_[{call.function, call.symbol, call.launch}];
   if (progress.launches >= order_.launch) return;
   const std::string title = title_of(call.symbol);
-  if (!is_wanted(title, order_.patterns)) {
+  if (!is_wanted(title + " " + call.launch.text(), order_.patterns)) {
     progress.launches = order_.launch;
     return;
   }

@@ -15,7 +15,7 @@ struct CaptureOrder {
   std::string journal = {};
   std::vector<std::string> patterns = {};  ///< none for every kernel
   uint32_t launch = 1;                     ///< which one of each kernel and shape
-  uint64_t most_bytes = uint64_t{2} << 30;
+  uint64_t most_bytes = uint64_t{4} << 30;
   std::string cupti = {};
 
   std::string encode() const;

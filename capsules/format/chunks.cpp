@@ -4,8 +4,10 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <boost/algorithm/hex.hpp>
 #include <fstream>
+#include <future>
 
 // The capture library then needs one library less in somebody else's process.
 #define XXH_INLINE_ALL
@@ -23,13 +25,34 @@ constexpr int kCompressionLevel = 1;
   throw std::system_error(errno, std::generic_category(), "can't write " + path.string());
 }
 
+uint64_t chunk_count(uint64_t bytes) { return (bytes + kChunkBytes - 1) / kChunkBytes; }
+
+template <class Byte>
+std::span<Byte> chunk_in(std::span<Byte> bytes, uint64_t index) {
+  return bytes.subspan(index * kChunkBytes, std::min(kChunkBytes, bytes.size() - index * kChunkBytes));
+}
+
+/// A large blob gets several threads.
+void for_each_chunk(uint64_t bytes, const std::function<void(uint64_t index)>& work) {
+  constexpr uint64_t kBytesPerThread = 16 << 20;
+  constexpr uint64_t kMostThreads = 8;
+  const uint64_t threads = std::clamp<uint64_t>(bytes / kBytesPerThread, 1, kMostThreads);
+  const auto work_from = [&](uint64_t first) {
+    for (uint64_t index = first; index < chunk_count(bytes); index += threads) work(index);
+  };
+  std::vector<std::future<void>> others;
+  for (uint64_t first = 1; first < threads; ++first) others.push_back(std::async(std::launch::async, work_from, first));
+  work_from(0);
+  for (std::future<void>& other : others) other.get();
+}
+
 }  // namespace
 
 std::string checksum_of(std::span<const uint8_t> bytes) {
   XXH128_canonical_t digest{};
   XXH128_canonicalFromHash(&digest, XXH3_128bits(bytes.data(), bytes.size()));
   std::string text;
-  boost::algorithm::hex_lower(digest.digest, std::back_inserter(text));
+  boost::algorithm::hex_lower(std::begin(digest.digest), std::end(digest.digest), std::back_inserter(text));
   return text;
 }
 
@@ -64,17 +87,17 @@ Bytes read_bounded_file(const fs::path& path, uint64_t limit) {
 Blob Chunks::store(std::span<const uint8_t> bytes) const {
   const int made = mkdir(folder_.c_str(), 0700);
   if (made != 0 && errno != EEXIST) fail(folder_);
-  Blob blob{bytes.size()};
-  Bytes packed(ZSTD_compressBound(kChunkBytes));
-  for (uint64_t offset = 0; offset < bytes.size(); offset += kChunkBytes) {
-    const auto chunk = bytes.subspan(offset, std::min(kChunkBytes, bytes.size() - offset));
+  Blob blob{bytes.size(), std::string(chunk_count(bytes.size()) * kChecksumDigits, '0')};
+  for_each_chunk(bytes.size(), [&](uint64_t index) {
+    const auto chunk = chunk_in(bytes, index);
     const std::string name = checksum_of(chunk);
-    blob.chunks += name;
-    if (fs::exists(folder_ / name)) continue;
+    std::ranges::copy(name, &blob.chunks[index * kChecksumDigits]);
+    if (fs::exists(folder_ / name)) return;
+    Bytes packed(ZSTD_compressBound(chunk.size()));
     const size_t size = ZSTD_compress(packed.data(), packed.size(), chunk.data(), chunk.size(), kCompressionLevel);
     if (ZSTD_isError(size) != 0) throw std::runtime_error(ZSTD_getErrorName(size));
     write_private_file(folder_ / name, std::span(packed).first(size));
-  }
+  });
   return blob;
 }
 
@@ -90,14 +113,14 @@ void Chunks::check_presence(const Blob& blob) const {
 
 Bytes Chunks::load(const Blob& blob) const {
   Bytes bytes(blob.bytes);
-  for (uint64_t offset = 0; offset < blob.bytes; offset += kChunkBytes) {
-    const std::string name = blob.chunks.substr(offset / kChunkBytes * kChecksumDigits, kChecksumDigits);
+  for_each_chunk(blob.bytes, [&](uint64_t index) {
+    const std::string name = blob.chunks.substr(index * kChecksumDigits, kChecksumDigits);
     const Bytes packed = read_bounded_file(folder_ / name, ZSTD_compressBound(kChunkBytes));
-    const auto chunk = std::span(bytes).subspan(offset, std::min(kChunkBytes, blob.bytes - offset));
+    const auto chunk = chunk_in(std::span(bytes), index);
     const size_t size = ZSTD_decompress(chunk.data(), chunk.size(), packed.data(), packed.size());
     if (size != chunk.size() || checksum_of(chunk) != name)
       throw BadCapsule((folder_ / name).string() + " has been cut short or altered");
-  }
+  });
   return bytes;
 }
 

@@ -1,5 +1,6 @@
 // Capsules on a real GPU. Memory is restored and compared there, and only digests and the first differences come back.
 #include <cmath>
+#include <utility>
 
 #include "capsules/player/capsule_steps.h"
 #include "capsules/player/patcher.h"
@@ -128,11 +129,8 @@ class CudaCapsule final : public LoadedCapsule {
   }
 
   Restoration restoration(const Conditions& conditions, std::optional<uint32_t> trial) const {
-    return {pieces_.get(),    piece_count_,
-            conditions.poison_unwritten, trial.has_value(),
-            trial.value_or(0), stage_.digests.get(),
-            stage_.log.get(), stage_.differences.get(),
-            stage_.buffers.get()};
+    return {pieces_.get(),        piece_count_,     conditions.poison_unwritten, trial.has_value(),   trial.value_or(0),
+            stage_.digests.get(), stage_.log.get(), stage_.differences.get(),    stage_.buffers.get()};
   }
 
   void begin(const Conditions& conditions, uint64_t salt) {

@@ -15,8 +15,8 @@ namespace {
 void add_command(CLI::App& app, const CommandInfo& info, Config& config) {
   CLI::App& command = *app.add_subcommand(info.name);
   command.formatter_fn([&info](const CLI::App*, const std::string&, CLI::AppFormatMode) { return command_help(info); });
-  if (info.has_argument()) {
-    const bool is_optional = info.command == Command::export_incident;
+  if (info.has_argument() && info.command != Command::capture) {
+    const bool is_optional = *info.argument == '[';
     const std::string name = boost::trim_copy_if(std::string(info.argument), boost::is_any_of("[]."));
     CLI::Option& argument = *command.add_option(name, config.arguments)->required(!is_optional);
     if (info.command != Command::summarize) argument.expected(1)->allow_extra_args(false);
@@ -44,6 +44,8 @@ void refuse_leftovers(const CLI::App& app, const CLI::App* command) {
     }
     throw UsageError(unknown_name("command", word, valid));
   }
+  if (!word.starts_with('-') && command->get_name() == "capture")
+    throw UsageError(fmt::format("put -- before the program: gpusoak capture --output DIR -- {}", word));
   if (!word.starts_with('-')) throw UsageError(fmt::format("{} takes no argument '{}'", command->get_name(), word));
   if (!app.remaining().empty())
     throw UsageError(fmt::format("options go after the command: gpusoak {} {}", command->get_name(), word));
@@ -72,6 +74,35 @@ void read_baseline(Config& config) {
   config.limits.insert(config.limits.end(), limits.begin(), limits.end());
 }
 
+void read_capsules(Config& config) {
+  if (!config.capsule_folder.empty()) {
+    config.capsule_folder = std::filesystem::weakly_canonical(config.capsule_folder);
+    if (!std::filesystem::is_directory(config.capsule_folder))
+      throw UsageError(fmt::format("--capsules: {} isn't a folder", config.capsule_folder.string()));
+    check_folder_is_trusted(config.capsule_folder);
+    config.capsules = read_capsule_folder(config.capsule_folder, config.simulated());
+  }
+  const bool runs_selection = config.is_burn_in_or_check() || config.command == Command::serve ||
+                              config.command == Command::list || config.command == Command::selftest;
+  if (!runs_selection) return;
+  for (const std::string& pattern : config.kernels) check_kernel_pattern(pattern, config.capsules);
+  if (config.capsules.empty() && config.command == Command::selftest) return;
+  for (const std::string& pattern : config.exclude) check_kernel_pattern(pattern, config.capsules);
+  for (const Injection& injection : config.injections) {
+    if (is_capsule(injection.kernel) && config.find_capsule(injection.kernel) == nullptr)
+      throw UsageError(fmt::format("--inject: there is no capsule '{}'", injection.kernel));
+  }
+}
+
+/// Moves what follows -- out of the words, since it isn't gpusoak's to parse.
+std::vector<std::string> take_program(std::vector<std::string>& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes == words.end() || (words.front() != "capture" && words.front() != "sweep")) return {};
+  std::vector<std::string> program(dashes + 1, words.end());
+  words.erase(dashes, words.end());
+  return program;
+}
+
 void apply_settings(const CLI::App& command, Config& config) {
   std::set<std::string> given;
   for (const Setting& setting : settings()) {
@@ -90,6 +121,7 @@ void apply_settings(const CLI::App& command, Config& config) {
   if (!config.scenario.empty() && (config.is_burn_in_or_check() || config.command == Command::serve))
     check_scenario(config.scenario);
   if (!config.baseline.empty()) read_baseline(config);
+  read_capsules(config);
   if (config.command == Command::clear && !given.contains("gpus"))
     throw UsageError("clear needs --gpus, with indices, UUIDs or all");
   if (config.command == Command::export_incident && config.arguments.empty() && config.bundle.empty())
@@ -103,6 +135,8 @@ void apply_settings(const CLI::App& command, Config& config) {
 std::optional<Config> parse_command_line(const std::vector<std::string>& words) {
   Config config;
   config.command_line = words;
+  std::vector<std::string> own_words = words;
+  config.program = take_program(own_words);
   CLI::App app;
   app.formatter_fn([](const CLI::App*, const std::string&, CLI::AppFormatMode) { return general_help(); });
   app.set_version_flag("--version", version_text());
@@ -110,7 +144,7 @@ std::optional<Config> parse_command_line(const std::vector<std::string>& words) 
   app.allow_extras()->require_subcommand(0, 1);
   for (const CommandInfo& info : kCommands) add_command(app, info, config);
   try {
-    app.parse(std::vector(words.rbegin(), words.rend()));
+    app.parse(std::vector(own_words.rbegin(), own_words.rend()));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;

@@ -17,6 +17,10 @@ ExitCode reload(const Config& config);
 ExitCode summarize(const Config& config);
 ExitCode list(const Config& config);
 ExitCode sweep(const Config& config);
+/// For capsules, or a program.
+ExitCode sweep_capsules(const Config& config);
+ExitCode capture(const Config& config);
+ExitCode qualify(const Config& config);
 ExitCode replay(const Config& config);
 ExitCode export_incident(const Config& config);
 ExitCode export_bundle(const Config& config);

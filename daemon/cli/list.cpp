@@ -30,6 +30,18 @@ Json kernel_json(const Kernel& kernel) {
   return out;
 }
 
+Json capsule_json(const CapsuleInfo& capsule) {
+  return {{"kernel", capsule.name()},
+          {"title", capsule.title},
+          {"program", capsule.program},
+          {"launch", capsule.launch.text()},
+          {"file", capsule.task.file},
+          {"architecture", capsule.card.architecture},
+          {"recorded_on", capsule.card.uuid},
+          {"qualified_on", capsule.qualified_on},
+          {"device_bytes", capsule.device_bytes}};
+}
+
 }  // namespace
 
 ExitCode list(const Config& config) {
@@ -37,7 +49,14 @@ ExitCode list(const Config& config) {
   with_bugs.simulate = 0;
   Json kernels = Json::array();
   Rows kernel_rows{{"Check, or check:known_bug", "What it is"}};
+  Json capsules = Json::array();
+  Rows capsule_rows{{"Capsule", "Qualified", "Needs"}};
   for (const SubjectName& name : selected_subjects(with_bugs)) {
+    if (const CapsuleInfo* const capsule = config.find_capsule(name.kernel)) {
+      capsules.push_back(capsule_json(*capsule));
+      capsule_rows.push_back({name.kernel, name.bug.empty() ? "yes" : "no", bytes_text(capsule->device_bytes)});
+      continue;
+    }
     const Kernel& kernel = *find_kernel(name.kernel);
     if (kernels.empty() || kernels.back().at("kernel") != name.kernel) kernels.push_back(kernel_json(kernel));
     const std::string& summary =
@@ -64,6 +83,9 @@ ExitCode list(const Config& config) {
     for (const Kernel& kernel : all_kernels()) {
       if (!kernel.applies(id.architecture)) lacking.emplace_back(kernel.name);
     }
+    for (const CapsuleInfo& capsule : config.capsules) {
+      if (capsule.card.architecture != id.architecture) lacking.push_back(capsule.name());
+    }
     const std::string problem = found.obstacle.value_or(Obstacle()).text;
     gpus.push_back({{"gpu", id.index},
                     {"uuid", id.uuid},
@@ -85,9 +107,11 @@ ExitCode list(const Config& config) {
         {{"format", 1},
          {"simulated", config.simulated()},
          {"kernels", kernels},
+         {"capsules", capsules},
          {"gpus", gpus},
          {"problem", node_problem}},
-        table_text(kernel_rows) + "\n" + (gpus.empty() ? wrapped(node_problem) : table_text(gpu_rows) + remarks));
+        table_text(kernel_rows) + "\n" + (capsules.empty() ? "" : table_text(capsule_rows) + "\n") +
+            (gpus.empty() ? wrapped(node_problem) : table_text(gpu_rows) + remarks));
   return ExitCode::pass;
 }
 

@@ -83,6 +83,37 @@ void check_kernel_is_unchanged(const Incident& incident, const Job& job) {
   log::warning("the incident is from another build ({}), whose machine code may differ", origin);
 }
 
+Replay replay_kernel(Workbench& bench, const Config& config, const Incident& incident, const Job& recorded) {
+  // Enough memory for the recorded problem, or for as many regions as the memory check had.
+  const Shape shape = recorded.form->is_routine() ? recorded.shape() : Shape();
+  const MemoryRequest memory{.bytes = shape.workspace_bytes + shape.workspace_bytes_per_slot * recorded.launch.grid};
+  const bool whole_batch = incident.kind == IncidentKind::crash || incident.kind == IncidentKind::hang;
+  return std::get<Replay>(bench.run(ReplayOrder{record_of(recorded), whole_batch, config.trials}, memory));
+}
+
+/// A capsule's crash fails no GPU.
+Replay replay_capsule(Workbench& bench, const Config& config, const Incident& incident) try {
+  const CapsuleTask task{{incident.kernel}, config.find_capsule(incident.kernel)->task.file};
+  const Message answer = bench.run(CapsuleReplayOrder{task, incident.launch, config.trials});
+  if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer))
+    throw Refusal(ExitCode::inconclusive, fmt::format("{} can't run: {}", incident.kernel, skipped->text));
+  return std::get<Replay>(answer);
+} catch (const DeviceError& error) {
+  throw Refusal(ExitCode::inconclusive, error.what());
+}
+
+/// Nothing for a capsule. Throws UsageError if the incident can't be replayed.
+std::optional<Job> checked_job(const Config& config, const Incident& incident) {
+  if (is_capsule(incident.kernel)) {
+    if (config.find_capsule(incident.kernel) != nullptr) return std::nullopt;
+    throw UsageError(
+        fmt::format("incident {} is of {}; name the folder that has it with --capsules", incident.id, incident.kernel));
+  }
+  const Job job = replayable_job(incident);
+  check_kernel_is_unchanged(incident, job);
+  return job;
+}
+
 }  // namespace
 
 ExitCode export_incident(const Config& config) {
@@ -93,17 +124,12 @@ ExitCode export_incident(const Config& config) {
 
 ExitCode replay(const Config& config) {
   const Incident incident = find_incident(config);
-  const Job recorded = replayable_job(incident);
-  check_kernel_is_unchanged(incident, recorded);
-  // Enough memory for the recorded problem, or for as many regions as the memory check had.
-  const Shape shape = recorded.form->is_routine() ? recorded.shape() : Shape();
-  const MemoryRequest memory{.bytes = shape.workspace_bytes + shape.workspace_bytes_per_slot * recorded.launch.grid};
+  const std::optional<Job> recorded = checked_job(config, incident);
   Workbench bench(config, incident.card.uuid);
   if (incident.injected && !config.injected())
     log::warning("that failure was injected, and this replay injects nothing");
-  const bool whole_batch = incident.kind == IncidentKind::crash || incident.kind == IncidentKind::hang;
   const auto [trial, tally, first, diagnosis] =
-      std::get<Replay>(bench.run(ReplayOrder{record_of(recorded), whole_batch, config.trials}, memory));
+      recorded ? replay_kernel(bench, config, incident, *recorded) : replay_capsule(bench, config, incident);
 
   const auto [lower, upper] = interval(tally);
   Json document = bench.heading();
@@ -123,7 +149,8 @@ ExitCode replay(const Config& config) {
                                 rate_text(upper)),
                     "  ") +
             (diagnosis ? wrapped("the failure " + diagnosis->text, "  ") : ""));
-  if (first) return ExitCode::gpu_failed;
+  // One card alone can't tell its own fault from the recording's.
+  if (first) return recorded ? ExitCode::gpu_failed : ExitCode::inconclusive;
   return tally.trials > 0 ? ExitCode::pass : ExitCode::inconclusive;
 }
 

@@ -20,8 +20,23 @@ std::filesystem::path parse_path(Text text) {
   return std::filesystem::absolute(text);
 }
 
+std::filesystem::path parse_existing_path(Text text) {
+  if (!std::filesystem::exists(parse_path(text))) throw UsageError(text + " doesn't exist");
+  return parse_path(text);
+}
+
+uint64_t parse_capsule_size(Text text) {
+  const MemoryRequest size = parse_memory(text);
+  if (size.bytes == 0 || size.bytes > kMostCapsuleBytes) throw UsageError("it takes a size of up to 32GiB");
+  return size.bytes;
+}
+
+/// The names of capsules are checked once those have been read.
 void add_kernels(std::vector<std::string>& patterns, Text text) {
-  for (Text pattern : parse_list(text)) check_kernel_pattern(patterns.emplace_back(pattern));
+  for (Text pattern : parse_list(text)) {
+    if (!is_capsule(pattern)) check_kernel_pattern(pattern);
+    patterns.push_back(pattern);
+  }
 }
 
 void add_limit(Config& config, const Limit& limit) {
@@ -51,7 +66,8 @@ const std::vector<Setting>& settings() {
        many,
        "LIST",
        "GPUs by nvidia-smi index, by UUID or the start of one, or all",
-       {serve, burn_in, check, status, history, list, sweep, replay, export_incident, selftest, clear, pause, resume},
+       {serve, burn_in, check, status, history, list, sweep, qualify, replay, export_incident, selftest, clear, pause,
+        resume},
        [](Config& c, Text v) { add_gpus(c, v); },
        true},
       {"kernels",
@@ -72,7 +88,7 @@ const std::vector<Setting>& settings() {
        one,
        "N",
        "Seed of the plan and the data (default: random, and logged)",
-       {serve, burn_in, check, sweep, replay, selftest},
+       {serve, burn_in, check, sweep, qualify, replay, selftest},
        [](Config& c, Text v) { c.seed = parse_integer(v, 0, UINT64_MAX); },
        true},
       {"state-dir",
@@ -94,14 +110,15 @@ const std::vector<Setting>& settings() {
        flag,
        "",
        "Print one JSON document",
-       {burn_in, check, status, history, list, sweep, replay, selftest, clear, pause, resume, reload, summarize},
+       {burn_in, check, status, history, list, sweep, capture, qualify, replay, selftest, clear, pause, resume, reload,
+        summarize},
        [](Config& c, Text v) { c.json = parse_boolean(v); },
        true},
       {"simulate",
        one,
        "N",
        "Use N simulated GPUs; this tests no hardware",
-       {serve, burn_in, check, list, sweep, replay, selftest},
+       {serve, burn_in, check, list, sweep, qualify, replay, selftest},
        [](Config& c, Text v) { c.simulate = parse_count(v, 1, kMostGpus); },
        true},
       {"scenario",
@@ -181,8 +198,9 @@ const std::vector<Setting>& settings() {
       {"memory",
        one,
        "SIZE",
-       "Device memory to test, such as 90% or 4GiB (default: 90% for burn-in and check, else 448MiB)",
-       {serve, burn_in, check, sweep, replay, selftest},
+       "Device memory to test, such as 90% or 4GiB (default: 90% for burn-in, check and a capsule's sweep, else "
+       "448MiB)",
+       {serve, burn_in, check, sweep, qualify, replay, selftest},
        [](Config& c, Text v) { c.memory = parse_memory(v); }},
       {"expect-gpus",
        one,
@@ -206,7 +224,7 @@ const std::vector<Setting>& settings() {
        many,
        "LIST",
        "Programs to ignore when deciding whether a GPU is busy, such as monitoring agents; wildcards work",
-       {serve, burn_in, check, sweep, replay, selftest},
+       {serve, burn_in, check, sweep, qualify, replay, selftest},
        [](Config& c, Text v) { add_items(c.ignore_processes, v); }},
       {"hooks",
        flag,
@@ -255,7 +273,7 @@ const std::vector<Setting>& settings() {
        one,
        "TIME",
        "How far a batch may overrun before it counts as a hang (default: 5s)",
-       {serve, burn_in, check, sweep, replay, selftest},
+       {serve, burn_in, check, sweep, qualify, replay, selftest},
        [](Config& c, Text v) {
          c.hang_timeout = parse_duration(v);
          if (c.hang_timeout < 1 || c.hang_timeout > 600) throw UsageError("it must be from 1s to 10m");
@@ -278,6 +296,48 @@ const std::vector<Setting>& settings() {
        "The cuBLASLt 12 or 13 to use, or its folder, such as the one in a PyTorch installation",
        {serve, burn_in, check, sweep, replay, selftest},
        [](Config& c, Text v) { c.cublaslt = parse_path(v); }},
+      {"capsules",
+       one,
+       "DIR",
+       "Also run the capsules in this folder, whose names start with capsule_",
+       {serve, burn_in, check, list, replay},
+       [](Config& c, Text v) { c.capsule_folder = parse_path(v); }},
+      {"output",
+       one,
+       "DIR",
+       "The folder for the program's capsules; sweep keeps none without it",
+       {capture, sweep},
+       [](Config& c, Text v) { c.capture.folder = parse_path(v); }},
+      {"match",
+       many,
+       "PATTERN",
+       "Record only kernels that have this in their name or shape, such as 'softmax*512 threads'",
+       {capture, sweep},
+       [](Config& c, Text v) { c.capture.patterns.push_back(v); }},
+      {"launch",
+       one,
+       "N",
+       "Record the Nth launch of each kernel and shape (default: 1)",
+       {capture, sweep},
+       [](Config& c, Text v) { c.capture.launch = parse_count(v, 1, 1'000'000'000); }},
+      {"max-size",
+       one,
+       "SIZE",
+       "Skip a launch that can reach more device memory than this (default: 4GiB)",
+       {capture, sweep},
+       [](Config& c, Text v) { c.capture.most_bytes = parse_capsule_size(v); }},
+      {"cupti",
+       one,
+       "PATH",
+       "The libcupti.so to record with, or its folder (default: the program's own, or the toolkit's)",
+       {capture, sweep},
+       [](Config& c, Text v) { c.capture.cupti = parse_existing_path(v); }},
+      {"sanitizer",
+       one,
+       "PATH",
+       "The libsanitizer-public.so that patches delays into capsules, or its folder (default: the toolkit's)",
+       {sweep, qualify},
+       [](Config& c, Text v) { c.sanitizer = parse_existing_path(v); }},
       {"bundle",
        one,
        "FILE",
@@ -294,7 +354,7 @@ const std::vector<Setting>& settings() {
        one,
        "N",
        "Trials per launch of a sweep (default: 200), or of a replay (default: 10s of them)",
-       {sweep, replay},
+       {sweep, qualify, replay},
        [](Config& c, Text v) { c.trials = parse_count(v, 1, 1'000'000'000); }},
       {"html",
        one,

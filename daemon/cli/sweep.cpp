@@ -9,22 +9,32 @@
 namespace gpusoak {
 namespace {
 
-SubjectName named_subject(const Config& config) {
+/// Nothing if the command line means capsules or a program.
+std::optional<SubjectName> named_subject(const Config& config) {
+  if (config.arguments.empty() == config.program.empty())
+    throw UsageError("sweep needs either a KERNEL or a capsule, or -- PROGRAM ARGS...");
+  if (config.program.size() > 1) return std::nullopt;
+  const std::string& word = config.arguments.empty() ? config.program.front() : config.arguments.front();
   std::vector<std::string> valid;
   for (const SubjectName& name : all_subjects()) {
-    if (valid.emplace_back(name.text()) != config.arguments.front()) continue;
+    valid.push_back(name.text());
+    if (valid.back() != word) continue;
     if (config.simulated() && !name.bug.empty())
       throw UsageError("simulated GPUs run no reproducers: a simulated race's rate would be invented");
     return name;
   }
-  throw UsageError(unknown_name("kernel", config.arguments.front(), valid));
+  const bool is_path = std::filesystem::exists(word) || word.find_first_of("./") != std::string::npos;
+  if (!config.program.empty() || is_path) return std::nullopt;
+  throw UsageError(unknown_name("kernel", word, valid));
 }
 
 }  // namespace
 
 ExitCode sweep(const Config& config) {
-  const SubjectName name = named_subject(config);
+  const std::optional<SubjectName> named = named_subject(config);
   check_output_files(config);
+  if (!named) return sweep_capsules(config);
+  const SubjectName& name = *named;
   Workbench bench(config);
   Json document = bench.heading();
   document["subject"] = name.text();

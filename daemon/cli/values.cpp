@@ -214,7 +214,9 @@ Injection parse_injection(const std::string& text) {
     if (key == "sm") injection.fault.sm = static_cast<uint32_t>(parse_integer(value, 0, kMaxSms - 1));
     if (key == "link") injection.link = parse_pair(value);
     if (key == "rate") injection.fault.rate = parse_rate(value);
-    if (key == "kernel") {
+    if (key == "kernel" && is_capsule(value)) {
+      injection.kernel = value;
+    } else if (key == "kernel") {
       std::vector<std::string> names(std::begin(kLinkCheckNames), std::end(kLinkCheckNames));
       for (const Kernel& kernel : all_kernels()) names.emplace_back(kernel.name);
       injection.kernel = names[index_in("kernel", value, names)];

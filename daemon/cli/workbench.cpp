@@ -27,7 +27,8 @@ FoundGpu choose_gpu(const Config& config, const Inventory& inventory, const std:
 
 bool is_last_word(const Message& message) {
   return std::holds_alternative<Sweep>(message) || std::holds_alternative<Replay>(message) ||
-         std::holds_alternative<Selftest>(message) || std::holds_alternative<Fatal>(message);
+         std::holds_alternative<Selftest>(message) || std::holds_alternative<CapsuleSweep>(message) ||
+         std::holds_alternative<CapsuleSkipped>(message) || std::holds_alternative<Fatal>(message);
 }
 
 /// Why a worker can't be expected to answer any more.
@@ -85,18 +86,37 @@ std::optional<std::string> Workbench::rival(uint32_t own) const {
   return "another process is using it; if that is the daemon, run gpusoak pause first";
 }
 
+Assignment Workbench::assignment(const MemoryRequest& default_memory) const {
+  return {.uuid = gpu().uuid,
+          .simulated = config_.simulated(),
+          .start_failure = gpu_.start_failure,
+          .plan_seed = seed_,
+          .memory = config_.memory.value_or(default_memory),
+          .allow_faults = config_.allow_faults,
+          .injections = injections_for(config_, gpu()),
+          .hang_seconds = config_.hang_timeout,
+          .mps = config_.mps,
+          .cublaslt = config_.cublaslt};
+}
+
 Message Workbench::run(const Experiment& experiment, const MemoryRequest& default_memory) {
-  const Assignment assignment{.uuid = gpu().uuid,
-                              .simulated = config_.simulated(),
-                              .start_failure = gpu_.start_failure,
-                              .plan_seed = seed_,
-                              .memory = config_.memory.value_or(default_memory),
-                              .allow_faults = config_.allow_faults,
-                              .injections = injections_for(config_, gpu()),
-                              .hang_seconds = config_.hang_timeout,
-                              .mps = config_.mps,
-                              .experiment = experiment,
-                              .cublaslt = config_.cublaslt};
+  Assignment with_experiment = assignment(default_memory);
+  with_experiment.experiment = experiment;
+  return carry_out(with_experiment);
+}
+
+Message Workbench::run(const CapsuleOrder& order) {
+  Assignment with_order = assignment({.share = 0.9});
+  with_order.capsules = order;
+  for (uint32_t attempt = 1;; ++attempt) {
+    Message answer = carry_out(with_order);
+    const auto* skipped = std::get_if<CapsuleSkipped>(&answer);
+    if (skipped == nullptr || skipped->kind != CapsuleSkipped::address_taken || attempt == kAddressAttempts)
+      return answer;
+  }
+}
+
+Message Workbench::carry_out(const Assignment& assignment) {
   std::optional<Message> answer;
   WorkerProcess worker(lookout_.loop(), assignment, [&](const Message& message) {
     if (const auto* note = std::get_if<Note>(&message)) log::warning("{}", note->text);
@@ -104,16 +124,18 @@ Message Workbench::run(const Experiment& experiment, const MemoryRequest& defaul
       log::warning("{}; that batch doesn't count", dismissal->text);
     if (is_last_word(message)) answer = message;
   });
+  std::optional<std::string> busy;
   std::optional<std::string> failure;
   const bool signalled = lookout_.loop().run(10ms, [&](double seconds) {
-    failure = rival(config_.simulated() ? 0 : 1);
-    if (!failure) failure = failure_of(worker, seconds);
-    return !answer && !failure;
+    busy = rival(config_.simulated() ? 0 : 1);
+    failure = failure_of(worker, seconds);
+    return !answer && !busy && !failure;
   });
   worker.discard();
   worker.wait(lookout_.loop(), Clock::now() + kStopPatience);
 
-  if (!answer) refuse(signalled ? "interrupted" : failure.value_or(""));
+  if (!answer && (signalled || busy)) refuse(signalled ? "interrupted" : busy.value_or(""));
+  if (!answer) throw WorkerLost(fmt::format("GPU {}: {}", gpu().index, failure.value_or("")));
   const auto* fatal = std::get_if<Fatal>(&*answer);
   if (fatal == nullptr) return *answer;
   const std::string text = fmt::format("GPU {}: {}", gpu().index, fatal->text);

@@ -28,6 +28,12 @@ class Lookout {
   Census census_;
 };
 
+/// A worker has hung or died, which says nothing against starting another.
+class WorkerLost : public Refusal {
+ public:
+  explicit WorkerLost(const std::string& what) : Refusal(ExitCode::inconclusive, what) {}
+};
+
 class Workbench {
  public:
   /// Takes the GPU that --gpus names, else the one with the preferred UUID, else the first. Throws a Refusal if it is
@@ -37,10 +43,14 @@ class Workbench {
   const GpuIdentity& gpu() const { return gpu_.identity; }
   /// The worker's answer. The GPU is free afterwards, also when this throws a Refusal or a DeviceError.
   Message run(const Experiment& experiment, const MemoryRequest& default_memory = {});
+  /// The same. If the capsule's addresses are taken, it tries again in a new worker.
+  Message run(const CapsuleOrder& order);
   /// The fields that every such command's JSON starts with.
   Json heading() const;
 
  private:
+  Assignment assignment(const MemoryRequest& default_memory) const;
+  Message carry_out(const Assignment& assignment);
   /// Why the GPU isn't ours to use, when we have this many processes on it.
   std::optional<std::string> rival(uint32_t own) const;
   [[noreturn]] void refuse(const std::string& why) const;

@@ -7,6 +7,8 @@ namespace {
 
 /// Long enough for a GPU to end its batch and compute the largest golden twice.
 constexpr double kOpinionSeconds = 6;
+/// Long enough for a GPU that started later to reach the same capsule.
+constexpr double kWitnessSeconds = 60;
 
 /// One GPU that disagrees is enough, since software would go wrong on all.
 bool awaits_opinions(const CaseFacts& facts) {
@@ -31,7 +33,19 @@ std::optional<Blame> blame_library_or_card(const CaseFacts& facts) {
       symptom + ", and gpusoak's own checks of that format pass on every SM; suspect the library or the driver"};
 }
 
+std::optional<Blame> blame_capsule_or_card(const CaseFacts& facts, const CapsuleWitnesses& witnesses) {
+  const std::string& text = facts.suspicion.text;
+  if (!witnesses.differ.empty())
+    return Blame{Resolution::unresolved,
+                 fmt::format("{}; it differs on {} too, so suspect the capsule", text, join(witnesses.differ))};
+  if (witnesses.is_awaited && facts.age < kWitnessSeconds) return std::nullopt;
+  if (witnesses.has_reproduced) return blame_card(facts);
+  return Blame{Resolution::unresolved,
+               text + "; no other GPU has confirmed the recording, so run gpusoak qualify on another one"};
+}
+
 std::optional<Blame> blame_for_mismatch(const CaseFacts& facts) {
+  if (facts.capsule) return blame_capsule_or_card(facts, *facts.capsule);
   if (awaits_opinions(facts)) return std::nullopt;
   if (facts.disagreed > 0) return blame_card(facts);
   if (others_agree(facts)) return blame_on_shared_software(facts);

@@ -8,6 +8,13 @@ namespace gpusoak {
 /// How gpusoak's own checks of a library's number format are doing on this card.
 enum class OwnChecks { none_selected, not_finished, right, wrong };
 
+/// What other cards make of a capsule. The one that recorded it can't vouch for its own recording.
+struct CapsuleWitnesses {
+  bool has_reproduced = false;           ///< one has given the recorded bits, here or when the capsule qualified
+  std::vector<std::string> differ = {};  ///< the node's GPUs that haven't
+  bool is_awaited = false;               ///< one of the node's is yet to run it
+};
+
 /// What is known so far.
 struct CaseFacts {
   Suspected suspicion = {};
@@ -25,6 +32,8 @@ struct CaseFacts {
   std::string library = {};
   bool repeats = false;
   OwnChecks own_checks = OwnChecks::none_selected;
+
+  std::optional<CapsuleWitnesses> capsule = {};
 
   // For a crash or a link error.
   bool node_seen_since = false;  ///< the monitor and a new worker have had their chance to notice a common cause

@@ -39,6 +39,7 @@ Job job_of(const TrialRecord& record) {
 }
 
 SubjectName subject_of(const TrialRecord& trial) {
+  if (is_capsule(trial.kernel)) return {trial.kernel, trial.form == kUnqualified ? trial.form : ""};
   return {trial.kernel, job_of(trial).form->is_reproducer() ? trial.form : ""};
 }
 

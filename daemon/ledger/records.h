@@ -22,6 +22,12 @@ struct GpuIdentity {
   bool operator==(const GpuIdentity&) const = default;
 };
 
+/// The kernel that a capsule holds is known by this and the capsule's name. Until it has qualified, it is a reproducer.
+constexpr std::string_view kCapsulePrefix = "capsule_";
+constexpr const char* kUnqualified = "unqualified";
+
+inline bool is_capsule(std::string_view kernel) { return kernel.starts_with(kCapsulePrefix); }
+
 /// A check, or with a bug, a reproducer.
 struct SubjectName {
   std::string kernel = {};

@@ -17,8 +17,9 @@ struct nlohmann::adl_serializer<std::variant<Kinds...>> {
 
 template <class Empty>
 struct nlohmann::adl_serializer<
-    Empty, std::enable_if_t<boost::mp11::mp_contains<
-               std::tuple<gpusoak::Idle, gpusoak::Stop, gpusoak::SurveyNow, gpusoak::LinkPassDone>, Empty>::value>> {
+    Empty, std::enable_if_t<boost::mp11::mp_contains<std::tuple<gpusoak::Idle, gpusoak::Stop, gpusoak::SurveyNow,
+                                                                gpusoak::LinkPassDone, gpusoak::CapsulesDone>,
+                                                     Empty>::value>> {
   static void to_json(json& /*out*/, const Empty& /*empty*/) {}
   static void from_json(const json& /*in*/, Empty& /*empty*/) {}
 };
@@ -83,13 +84,23 @@ GPUSOAK_JSON_FIELDS(Underway, pairs)
 GPUSOAK_JSON_FIELDS(PairResult, pair, tally, planted, bytes_per_second, wrong_word)
 GPUSOAK_JSON_FIELDS(Crossed, check, seed, seconds, pairs)
 
+GPUSOAK_JSON_FIELDS(CapsuleTask, subject, file)
+GPUSOAK_JSON_FIELDS(CapsuleSoak, tasks, seconds)
+GPUSOAK_JSON_FIELDS(CapsuleSweepOrder, task, trials, qualifies, sanitizer)
+GPUSOAK_JSON_FIELDS(CapsuleReplayOrder, task, launch, trials)
+GPUSOAK_JSON_FIELDS(CapsuleSkipped, subject, kind, text)
+GPUSOAK_JSON_FIELDS(BufferDifference, buffer, wrong_words, first_byte, last_byte, expected, actual, example_byte)
+GPUSOAK_JSON_FIELDS(CapsuleRow, disturbance, blocks_per_sm, tally, results, differences, only_rounding)
+GPUSOAK_JSON_FIELDS(CapsuleSweep, rows, replaces_recording, has_atomics, instructions, is_narrowed, without_delays,
+                    crash)
+
 GPUSOAK_JSON_FIELDS(MemoryRequest, bytes, share)
 GPUSOAK_JSON_FIELDS(Card, simulated, architecture, sm_count, workspace_bytes, workspace_asked)
 GPUSOAK_JSON_FIELDS(Injection, fault, kernel)
 GPUSOAK_JSON_FIELDS(Fatal, text, cause, refusal)
 GPUSOAK_JSON_FIELDS(Assignment, uuid, simulated, start_failure, subjects, plan_seed, data_seed, cache_dir, memory,
                     burn_in_seconds, duty, allow_faults, injections, hang_seconds, mps, experiment, links,
-                    simulated_speed, cublaslt)
+                    simulated_speed, cublaslt, capsules)
 GPUSOAK_JSON_FIELDS(Rest, resting)
 GPUSOAK_JSON_FIELDS(Question, suspicion, trial, tile, fingerprint)
 GPUSOAK_JSON_FIELDS(Recheck, trial)

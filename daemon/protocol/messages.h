@@ -13,11 +13,17 @@
 // The link worker is a worker whose Assignment has a LinkOrder. It answers Ready and a Topology. Each batch is an
 // Underway, a Running and a Crossed, and each pass ends with LinkPassDone. It obeys Stop, and goes on until then.
 //
+// A capsule worker is a worker whose Assignment has a CapsuleOrder. For a CapsuleSoak it answers Ready, sends Running
+// and Result for each batch and CapsuleSkipped for what it can't run, and ends with CapsulesDone. The host needs no
+// time to confirm a capsule's mismatch, so there is no Flagged. The other orders end with a CapsuleSweep or a Replay,
+// or with CapsuleSkipped.
+//
 // The monitor reads a Watch. It sends an Inventory at once and on each change, a Census on each change and every
 // second, and a Survey twice a second or when it gets SurveyNow. It exits after an Inventory with a problem.
 #pragma once
 
 #include "daemon/ledger/entry.h"
+#include "daemon/protocol/capsule_messages.h"
 #include "daemon/protocol/experiments.h"
 #include "daemon/protocol/link_messages.h"
 #include "daemon/support/exit.h"
@@ -61,6 +67,7 @@ struct Assignment {
   std::optional<LinkOrder> links = {};
   double simulated_speed = 1;
   std::string cublaslt = {};
+  std::optional<CapsuleOrder> capsules = {};
 };
 
 struct Rest {
@@ -211,9 +218,10 @@ struct Census {
   std::map<std::string, ProcessCount> gpus = {};  ///< by UUID
 };
 
-using Message = std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Dismissal,
-                             Result, Diagnosed, Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway,
-                             Crossed, LinkPassDone, Watch, SurveyNow, Inventory, Survey, Census>;
+using Message =
+    std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Dismissal, Result, Diagnosed,
+                 Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone,
+                 CapsuleSkipped, CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
 
 /// Without the newline.
 std::string encode(const Message& message);

@@ -99,14 +99,15 @@ class Advisor {
   std::vector<NextStep> with_replay(std::vector<NextStep> steps) const {
     const std::vector<Incident>& incidents = gpu_.standing.incidents;
     const auto first = std::ranges::find_if(incidents, [&](const Incident& incident) {
-      return !incident.cleared && find_kernel(incident.kernel) != nullptr &&
+      return !incident.cleared && (find_kernel(incident.kernel) != nullptr || is_capsule(incident.kernel)) &&
              std::string_view(name_of(incident.kind)) == gpu_.judgement.reason_code();
     });
     if (first == incidents.end()) return steps;
+    const std::string capsules = is_capsule(first->kernel) ? node_.capsule_flag : "";
     steps.insert(
         steps.end() - 1,
         {"To see the failure again, replay it. A rare fault may not come back, and that doesn't clear the card.",
-         {on_gpu("pause"), command("replay " + first->id), on_gpu("resume")}});
+         {on_gpu("pause"), command("replay " + first->id + capsules), on_gpu("resume")}});
     return steps;
   }
 

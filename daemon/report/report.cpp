@@ -53,6 +53,11 @@ std::vector<std::string> warnings_of(const GpuStatus& gpu) {
     warnings.push_back(fmt::format("the GPU flagged {} results that were not confirmed as wrong", count));
   for (const SubjectName& name : work.switched_off)
     warnings.push_back(name.text() + ", a known bug, was switched off after it ended a worker");
+  if (const auto first = work.capsules_not_run.begin(); first != work.capsules_not_run.end()) {
+    const size_t more = work.capsules_not_run.size() - 1;
+    warnings.push_back(fmt::format("{} is not run, because {}{}", first->first, first->second,
+                                   more > 0 ? fmt::format("; --json lists {} more capsules that are not", more) : ""));
+  }
   if (gpu.is_injected && work.planted == 0 && gpu.standing.incident_count() == 0)
     warnings.emplace_back("--inject has planted no fault yet");
   return warnings;
@@ -180,6 +185,7 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"suspect_sms", suspects},
               {"wrong_tiles_by_sm", with_text_keys(gpu.work.wrong_tiles_since_clear)},
               {"memory_covered_bytes", gpu.work.memory_bytes},
+              {"capsules_not_run", gpu.work.capsules_not_run},
               {"voted_instead", gpu.work.voted_instead},
               {"faults_planted", gpu.work.planted},
               {"telemetry", gpu.health.telemetry},
@@ -230,6 +236,9 @@ Json make_report(const NodeStatus& node, bool pictures) {
   for (const LinkCheck check : kLinkChecks) {
     const bool selected = std::ranges::count(node.link_checks, check) > 0;
     report[selected ? "selected_kernels" : "deselected_kernels"].push_back(name_of(check));
+  }
+  for (const SubjectName& name : node.subjects) {
+    if (is_capsule(name.kernel) && name.bug.empty()) report["selected_kernels"].push_back(name.kernel);
   }
   report["links"] = Json::array();
   for (const auto& [from, to] : node.pairs()) report["links"].push_back(link_json(from, to));

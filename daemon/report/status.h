@@ -78,8 +78,9 @@ struct Work {
   uint64_t goldens_rebuilt = 0;
   uint64_t unconfirmed_mismatches = 0;
   uint64_t unconfirmed_before_clear = 0;
-  std::set<SubjectName> switched_off = {};    ///< reproducers that killed a worker
-  std::set<std::string> voted_instead = {};   ///< checks whose tensor model doesn't hold on this card
+  std::set<SubjectName> switched_off = {};                   ///< reproducers that killed a worker
+  std::map<std::string, std::string> capsules_not_run = {};  ///< by name, why
+  std::set<std::string> voted_instead = {};                  ///< checks whose tensor model doesn't hold on this card
   std::vector<std::string> slow_checks = {};  ///< over 10% slower than on the node's other cards of this model
   std::map<std::string, Link> links = {};     ///< those on which it sends, by the receiver's UUID
 
@@ -153,8 +154,9 @@ struct NodeStatus {
   std::vector<LinkCheck> link_checks = {};
   bool loopback = false;
   bool only_idle = false;
-  bool is_finished = false;      ///< no process is testing any more
-  std::string state_flags = {};  ///< what another command needs to find this state, each with a space before it
+  bool is_finished = false;       ///< no process is testing any more
+  std::string state_flags = {};   ///< what another command needs to find this state, each with a space before it
+  std::string capsule_flag = {};  ///< likewise, for its capsules
   std::optional<Obstacle> problem = {};
   Judgement judgement = {};
   std::vector<GpuStatus> gpus = {};

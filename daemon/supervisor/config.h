@@ -3,7 +3,9 @@
 
 #include <filesystem>
 
+#include "capsules/format/capture_journal.h"
 #include "daemon/protocol/messages.h"
+#include "daemon/supervisor/capsule_folder.h"
 
 namespace gpusoak {
 
@@ -20,6 +22,8 @@ enum class Command {
   reload,
   summarize,
   sweep,
+  capture,
+  qualify,
   replay,
   selftest,
   export_incident,
@@ -37,6 +41,7 @@ struct Endpoint {
 struct Config {
   Command command = Command::serve;
   std::vector<std::string> arguments;     ///< the kernel of a sweep, an incident, or reports
+  std::vector<std::string> program;       ///< what follows --, for capture and sweep
   std::vector<std::string> command_line;  ///< all of it, for a reload
 
   std::vector<std::string> gpus;
@@ -74,6 +79,10 @@ struct Config {
   double baseline_tolerance = 0.05;
   std::string baseline_model;
   std::filesystem::path cublaslt;
+  std::filesystem::path capsule_folder;
+  std::vector<CapsuleInfo> capsules;  ///< those in that folder
+  CaptureOrder capture;
+  std::filesystem::path sanitizer;
   std::filesystem::path bundle;
   std::optional<MemoryRequest> memory;
   std::optional<double> max_temperature;
@@ -85,6 +94,8 @@ struct Config {
   bool is_burn_in_or_check() const { return command == Command::burn_in || command == Command::check; }
   bool simulated() const { return simulate > 0; }
   bool injected() const { return !injections.empty(); }
+  /// Null if there is no such capsule.
+  const CapsuleInfo* find_capsule(const std::string& name) const;
   Watch watch() const { return {simulate, scenario, ignore_processes}; }
 };
 
@@ -92,11 +103,11 @@ struct Config {
 std::vector<SubjectName> selected_subjects(const Config& config);
 /// `check` has only those that --kernels names.
 std::vector<LinkCheck> selected_link_checks(const Config& config);
-/// Every check and reproducer, the link checks aside.
+/// Every check and reproducer, the link checks and the capsules aside.
 std::vector<SubjectName> all_subjects();
 
 /// Throws UsageError if the name or wildcard matches no check or reproducer.
-void check_kernel_pattern(const std::string& pattern);
+void check_kernel_pattern(const std::string& pattern, std::span<const CapsuleInfo> capsules = {});
 
 /// Whether the name has the form of one, whatever cards there are.
 bool is_index_or_uuid(const std::string& name);

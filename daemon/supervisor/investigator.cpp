@@ -127,7 +127,8 @@ void Investigator::inquire(const Gpu& gpu, const Case& opened, const std::option
     return;
   }
   Inquiry& inquiry = inquiries_.emplace_back(Inquiry{opened, gpu.uuid(), recorder_.seconds_run(), repeats});
-  if (opened.suspicion.trial.kernel.empty()) return;
+  // Other GPUs run a capsule in their own time.
+  if (opened.suspicion.trial.kernel.empty() || is_capsule(opened.suspicion.trial.kernel)) return;
   Question question{opened.suspicion.id, opened.suspicion.trial};
   if (mismatch) question = {question.suspicion, question.trial, mismatch->tile, mismatch->fingerprint};
   for (const auto& [uuid, other] : gpus_) {
@@ -250,6 +251,25 @@ OwnChecks Investigator::own_checks(const Gpu& gpu, const Library& library) const
   return state;
 }
 
+CapsuleWitnesses Investigator::witnesses_of(const std::string& capsule, const Gpu& accused) const {
+  const CapsuleInfo* const info = config_.find_capsule(capsule);
+  if (info == nullptr) return {};
+  CapsuleWitnesses witnesses;
+  std::set<std::string> agreeing = info->qualified_on;
+  for (const auto& [uuid, other] : gpus_) {
+    if (&other == &accused || other.standing.has_failed()) continue;
+    const Tally tally = other.standing.total_of({capsule}).tally;
+    if (tally.failures > 0) witnesses.differ.push_back(other.name());
+    if (tally.trials > 0) agreeing.insert(uuid);
+    const bool is_at_work = other.work.activity == Activity::testing || other.worker.starting;
+    witnesses.is_awaited |= tally.trials == 0 && other.runs(capsule) && other.is_usable() && is_at_work;
+  }
+  agreeing.erase(accused.uuid());
+  agreeing.erase(info->card.uuid);
+  witnesses.has_reproduced = !agreeing.empty();
+  return witnesses;
+}
+
 CaseFacts Investigator::facts_of(const Inquiry& inquiry) const {
   const Gpu& gpu = gpus_.at(inquiry.uuid);
   CaseFacts facts{.suspicion = inquiry.suspicion,
@@ -260,6 +280,7 @@ CaseFacts Investigator::facts_of(const Inquiry& inquiry) const {
                   .earlier = earlier_resolution(gpu.standing, inquiry.suspicion),
                   .repeats = inquiry.repeats,
                   .disturbance = disturbance_since(inquiry.opened_at, gpu)};
+  if (is_capsule(inquiry.suspicion.trial.kernel)) facts.capsule = witnesses_of(inquiry.suspicion.trial.kernel, gpu);
   const Kernel* const kernel = find_kernel(inquiry.suspicion.trial.kernel);
   if (kernel != nullptr && kernel->library) {
     const auto& libraries = gpu.worker.ready.libraries;

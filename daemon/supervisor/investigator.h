@@ -14,7 +14,8 @@ using Letter = std::pair<std::string, Message>;
 
 class Investigator {
  public:
-  Investigator(Recorder& recorder, const Gpus& gpus) : recorder_(recorder), gpus_(gpus) {}
+  Investigator(const Config& config, Recorder& recorder, const Gpus& gpus)
+      : config_(config), recorder_(recorder), gpus_(gpus) {}
 
   void flag(const Gpu& gpu, const TrialRecord& trial);
   void dismiss(const Gpu& gpu, const Dismissal& dismissal);
@@ -68,9 +69,11 @@ class Investigator {
   std::list<Inquiry>::iterator find_inquiry(const Gpu& gpu, const Suspected& like);
   void count_answer(Inquiry& inquiry, const Gpu& gpu, Opinion::Answer answer);
   CaseFacts facts_of(const Inquiry& inquiry) const;
+  CapsuleWitnesses witnesses_of(const std::string& capsule, const Gpu& accused) const;
   OwnChecks own_checks(const Gpu& gpu, const Library& library) const;
   std::optional<std::string> disturbance_since(double time, const Gpu& gpu) const;
 
+  const Config& config_;
   Recorder& recorder_;
   const Gpus& gpus_;
   std::map<std::string, Case> flags_;  ///< by UUID, what its worker is confirming

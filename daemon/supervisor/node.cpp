@@ -27,6 +27,7 @@ std::string obstacle_of(const Gpu& gpu) {
                        ready.lacking.begin()->second, exclusion_of(checks));
   }
   if (!gpu.worker.error.empty()) return gpu.worker.error;
+  if (!gpu.worker.capsule_error.empty()) return gpu.worker.capsule_error;
   if (ready.card.workspace_bytes >= ready.card.workspace_asked || !gpu.runs("memory")) return "";
   return fmt::format("got only {} of the {} that --memory asks for; free more memory, or ask for less",
                      bytes_text(ready.card.workspace_bytes), bytes_text(ready.card.workspace_asked));
@@ -72,6 +73,7 @@ std::vector<GpuIdentity> Node::clear(std::span<const std::string> names) {
     investigator_.forget(gpu);
     forget_links_of(gpu);
     gpu.work.clear();
+    retry_capsules(gpu);
     gpu.worker.sms_towards_cover.clear();
     gpu.worker.suspect_sms.clear();
   }
@@ -231,6 +233,7 @@ NodeStatus Node::status() const {
                     .loopback = config_.loopback,
                     .only_idle = config_.only_idle,
                     .state_flags = state_flags(config_),
+                    .capsule_flag = capsule_flag(config_),
                     .problem = problem_};
   const std::set<std::string> awaiting_links = cards_awaiting_links();
   for (const Gpu* const gpu : gpus()) {

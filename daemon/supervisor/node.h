@@ -1,6 +1,6 @@
 // The node's cards, and what each event does to them and to the ledger. No processes, sockets or clocks: the time is
-// passed in. node_inventory.cpp and node_watch.cpp take what the monitor says, node_workers.cpp and node_links.cpp
-// what the workers do, and node_health.cpp holds the cards to their ratings and to the user's limits.
+// passed in. node_inventory.cpp and node_watch.cpp take what the monitor says, node_workers.cpp, node_links.cpp and
+// node_capsules.cpp what the workers do, and node_health.cpp holds the cards to their ratings and to the user's limits.
 #pragma once
 
 #include "daemon/health/limits.h"
@@ -39,6 +39,11 @@ class Node {
   void count_restart(const Gpu& gpu, Restart why);
   void set_duty(const Gpu& gpu, const Duty& duty);
   void set_holds(const Gpu& gpu, const std::vector<std::string>& names);
+
+  /// Anything that a capsule worker sends but Fatal.
+  void hear_of_capsules(const Gpu& gpu, const Message& message);
+  /// A capsule has crashed or hung, as `what` says.
+  Restart capsule_failed(const Gpu& gpu, const TrialRecord& trial, const std::string& what);
 
   /// Anything that the link worker sends but Fatal.
   void hear_of_links(const Lease& lease, const Message& message);
@@ -122,6 +127,11 @@ class Node {
   void give_software_another_chance(Gpu& gpu, const Settled& blamed, const std::string& software);
   void void_coverage(Gpu& gpu, Voided voided);
 
+  void select_capsule(Gpu& gpu, const SubjectName& name) const;
+  void retry_capsules(Gpu& gpu) const;
+  void take_skipped(Gpu& gpu, const CapsuleSkipped& skipped);
+  void set_aside(Gpu& gpu, const SubjectName& capsule, const std::string& why);
+
   void take_topology(const Lease& lease, const Topology& topology);
   void take_crossed(const Lease& lease, const Crossed& crossed);
   void end_link_pass(const Lease& lease);
@@ -145,7 +155,7 @@ class Node {
   Recorder recorder_;
   const Standing& standing_;  ///< of the node itself
   Gpus gpus_;
-  Investigator investigator_{recorder_, gpus_};
+  Investigator investigator_{config_, recorder_, gpus_};
   std::vector<SubjectName> subjects_;
   std::vector<LinkCheck> link_checks_;
   std::optional<Inventory> inventory_;

@@ -21,6 +21,10 @@ void Node::select(Gpu& gpu) const {
   gpu.selected = wanted && (gpu.present || !gpu.found.nameless);
   for (auto& [name, subject] : gpu.work.subjects) subject.selected = false;
   for (const SubjectName& name : subjects_) {
+    if (is_capsule(name.kernel)) {
+      select_capsule(gpu, name);
+      continue;
+    }
     const Kernel& kernel = *find_kernel(name.kernel);
     const bool faults =
         !name.bug.empty() &&
@@ -34,7 +38,7 @@ void Node::select(Gpu& gpu) const {
 void Node::reconfigure() {
   subjects_ = selected_subjects(config_);
   link_checks_ = selected_link_checks(config_);
-  for (auto& [uuid, gpu] : gpus_) select(gpu);
+  for (auto& [uuid, gpu] : gpus_) retry_capsules(gpu);
   if (inventory_) take_inventory(Inventory(*inventory_));
 }
 

@@ -78,6 +78,7 @@ void Node::count(Gpu& gpu, const Result& result) {
 
 /// Returns whether the check has now reached every SM once more.
 bool Node::advance_cover(Gpu& gpu, const Result& result) {
+  if (is_capsule(result.trial.kernel)) return subject_of(result.trial).bug.empty();
   const Form& form = *job_of(result.trial).form;
   if (form.is_reproducer() || result.trial.fresh) return false;
   SmSet& reached = gpu.worker.sms_towards_cover[result.trial.kernel];
@@ -113,6 +114,7 @@ Restart Node::worker_failed(const Gpu& failed, const Fatal& fatal, const std::op
   Gpu& gpu = own(failed);
   gpu.worker.batch_started_at.reset();
   if (fatal.cause == kernel && running) {
+    if (is_capsule(running->kernel)) return capsule_failed(gpu, *running, "crashed: " + fatal.text);
     const SubjectName subject = subject_of(*running);
     // A check's crash counts as a failed trial only once the card is to blame.
     if (!subject.bug.empty() || gpu.standing.has_failed()) count(gpu, {*running, {1, 1}});
@@ -143,6 +145,7 @@ Restart Node::worker_failed(const Gpu& failed, const Fatal& fatal, const std::op
 
 Restart Node::worker_hung(const Gpu& gpu, const TrialRecord& trial, bool cut_short) {
   own(gpu).worker.batch_started_at.reset();
+  if (is_capsule(trial.kernel)) return capsule_failed(gpu, trial, cut_short ? "may have hung" : "hung");
   const SubjectName subject = subject_of(trial);
   if (subject.bug.empty()) {
     investigator_.hang(gpu, trial, cut_short);

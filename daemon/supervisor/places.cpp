@@ -37,6 +37,11 @@ const char* state_file_name(const Config& config) {
   return config.injected() ? "injected.db" : "state.db";
 }
 
+std::string shell_word(const std::string& text) {
+  const bool is_plain = boost::all(text, boost::is_alnum() || boost::is_any_of("/._-"));
+  return is_plain ? text : "'" + boost::replace_all_copy(text, "'", R"('\'')") + "'";
+}
+
 }  // namespace
 
 fs::path rehearsal_dir() { return user_state_dir() / "rehearsal"; }
@@ -46,9 +51,11 @@ std::string state_flags(const Config& config) {
   const bool is_hidden_rehearsal = config.state_dir.empty() && config.injected() && !config.simulated();
   const std::string folder = is_hidden_rehearsal ? rehearsal_dir() : config.state_dir;
   if (folder.empty()) return simulate;
-  const bool is_plain = boost::all(folder, boost::is_alnum() || boost::is_any_of("/._-"));
-  return fmt::format("{0} --state-dir {1}{2}{1}", simulate, is_plain ? "" : "'",
-                     boost::replace_all_copy(folder, "'", R"('\'')"));
+  return simulate + " --state-dir " + shell_word(folder);
+}
+
+std::string capsule_flag(const Config& config) {
+  return config.capsule_folder.empty() ? "" : " --capsules " + shell_word(config.capsule_folder);
 }
 
 bool is_simulated_state(const fs::path& file) { return file.filename() == "simulated.db"; }

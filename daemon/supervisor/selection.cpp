@@ -25,6 +25,11 @@ bool is_selected(const Config& config, const SubjectName& subject) {
   return (config.kernels.empty() || any_matches(config.kernels, subject)) && !any_matches(config.exclude, subject);
 }
 
+/// A command that shares the daemon's config, such as `status`, needn't be able to read its capsules.
+bool selects_unread_capsules(const Config& config) {
+  return config.capsules.empty() && std::ranges::any_of(config.kernels, is_capsule);
+}
+
 bool is_for_links(const Injection& injection) { return injection.link || link_check_named(injection.kernel); }
 
 }  // namespace
@@ -40,10 +45,16 @@ std::vector<SubjectName> all_subjects() {
   return subjects;
 }
 
-void check_kernel_pattern(const std::string& pattern) {
+const CapsuleInfo* Config::find_capsule(const std::string& name) const {
+  const auto found = std::ranges::lower_bound(capsules, name, {}, &CapsuleInfo::name);
+  return found != capsules.end() && found->name() == name ? &*found : nullptr;
+}
+
+void check_kernel_pattern(const std::string& pattern, std::span<const CapsuleInfo> capsules) {
   std::vector<std::string> valid;
   std::vector<SubjectName> subjects = all_subjects();
   for (const char* name : kLinkCheckNames) subjects.push_back({name});
+  for (const CapsuleInfo& capsule : capsules) subjects.push_back(capsule.task.subject);
   for (const SubjectName& subject : subjects) {
     if (matches(pattern, subject)) return;
     valid.push_back(subject.text());
@@ -57,7 +68,12 @@ std::vector<SubjectName> selected_subjects(const Config& config) {
   std::erase_if(subjects, [&](const SubjectName& subject) {
     return !is_selected(config, subject) || (!runs_reproducers && !subject.bug.empty());
   });
-  if (subjects.empty() && selected_link_checks(config).empty()) {
+  for (const CapsuleInfo& capsule : config.capsules) {
+    const SubjectName& subject = capsule.task.subject;
+    if (is_selected(config, subject) && (subject.bug.empty() || config.command != Command::check))
+      subjects.push_back(subject);
+  }
+  if (subjects.empty() && selected_link_checks(config).empty() && !selects_unread_capsules(config)) {
     throw UsageError(fmt::format("--kernels and --exclude leave nothing to run{}",
                                  config.simulated() ? " (simulated GPUs run no reproducers)" : ""));
   }

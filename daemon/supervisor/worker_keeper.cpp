@@ -1,6 +1,11 @@
 #include "daemon/supervisor/worker_keeper.h"
 
+#include <sys/wait.h>
+
 #include <cmath>
+#include <csignal>
+
+#include "daemon/supervisor/capsule_turns.h"
 
 namespace gpusoak {
 namespace {
@@ -10,6 +15,12 @@ constexpr double kHealthyAge = 60;
 constexpr double kCensusLag = 0.5;
 constexpr double kBurnInIdleSeconds = 5;
 constexpr uint32_t kMostFalseStarts = 3;
+
+/// Whether a process died of something that it did, and not because someone ended it.
+bool has_faulted(int wait_status) {
+  const std::set<int> faults{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+  return WIFSIGNALED(wait_status) && faults.contains(WTERMSIG(wait_status));
+}
 
 }  // namespace
 
@@ -49,6 +60,10 @@ void WorkerKeeper::advance(double seconds) {
   if (worker_) watch(*worker_, seconds);
   const bool wanted = is_wanted() && lent_ == Lent::no && !assignment_.subjects.empty();
   if (!wanted || simulated_speed_ != gpu_.found.simulated.speed) stop();
+  if (is_working() && !runs_capsules_) {
+    since_capsules_ += seconds;
+    if (capsules_due(node_, gpu_, since_capsules_)) stop();
+  }
   if (!worker_) backoff_.wait(seconds);
   if (!worker_ && backoff_.is_over() && wanted && !gpu_.watch.cooling) start();
   if (is_working() && resting_ != gpu_.watch.cooling) {
@@ -68,10 +83,10 @@ Activity WorkerKeeper::activity() const {
 
 void WorkerKeeper::report_duty() {
   const bool is_alive = worker_ && !worker_->is_stopping();
-  node_.set_duty(gpu_,
-                 {.activity = activity(),
-                  .starting = activity() == Activity::unavailable && (started_ == 0 || worker_ || lent_ != Lent::no),
-                  .accepts_questions = is_alive && !gpu_.watch.cooling && !gpu_.worker.ready.one_shot});
+  node_.set_duty(
+      gpu_, {.activity = activity(),
+             .starting = activity() == Activity::unavailable && (started_ == 0 || worker_ || lent_ != Lent::no),
+             .accepts_questions = is_alive && !gpu_.watch.cooling && !gpu_.worker.ready.one_shot && !runs_capsules_});
 }
 
 bool WorkerKeeper::is_hopeless() const {
@@ -89,7 +104,11 @@ void WorkerKeeper::start() {
   // Workers that each live briefly would otherwise all run the same launches.
   assignment.plan_seed += started_++;
   if (assignment.burn_in_seconds) *assignment.burn_in_seconds -= node_.seconds_run();
-  std::erase_if(assignment.subjects, [&](const SubjectName& name) { return gpu_.work.switched_off.contains(name); });
+  std::erase_if(assignment.subjects, [&](const SubjectName& name) {
+    return is_capsule(name.kernel) || gpu_.work.switched_off.contains(name);
+  });
+  assignment.capsules = capsules_due(node_, gpu_, since_capsules_);
+  runs_capsules_ = assignment.capsules.has_value();
   resting_ = false;
   try {
     worker_ = std::make_unique<WorkerProcess>(loop_, assignment, [this](const Message& message) {
@@ -121,7 +140,8 @@ void WorkerKeeper::wait_for_end(std::chrono::steady_clock::time_point deadline) 
 void WorkerKeeper::replace(Restart why) {
   if (worker_) worker_->stop();
   node_.count_restart(gpu_, why);
-  backoff_.failed();
+  // A capsule that has failed is switched off, so nothing speaks against going on at once.
+  if (!runs_capsules_ || why != Restart::reproducer) backoff_.failed();
   report_duty();
 }
 
@@ -129,15 +149,20 @@ void WorkerKeeper::send(const Message& message) {
   if (worker_ && !worker_->is_stopping()) worker_->send(message);
 }
 
+void WorkerKeeper::watch_end(const WorkerProcess& worker, int status) {
+  // The driver reads a capsule's code inside the worker.
+  if (const auto batch = worker.batch(); batch && runs_capsules_ && has_faulted(status))
+    return replace(node_.capsule_failed(gpu_, *batch, "crashed its worker, which " + ending_text(status)));
+  node_.hear(gpu_, Note{Note::warning, fmt::format("its worker {}; starting another", ending_text(status))});
+  if (!worker.is_ready()) ++false_starts_;
+  if (!worker.is_ready() && false_starts_ > 1)
+    node_.worker_unusable(gpu_, fmt::format("its worker {} while starting", ending_text(status)));
+  replace(Restart::killed);
+}
+
 void WorkerKeeper::watch(WorkerProcess& worker, double seconds) {
   if (const std::optional<int> status = worker.ended()) {
-    if (!worker.is_stopping()) {
-      node_.hear(gpu_, Note{Note::warning, fmt::format("its worker {}; starting another", ending_text(*status))});
-      if (!worker.is_ready()) ++false_starts_;
-      if (!worker.is_ready() && false_starts_ > 1)
-        node_.worker_unusable(gpu_, fmt::format("its worker {} while starting", ending_text(*status)));
-      replace(Restart::killed);
-    }
+    if (!worker.is_stopping()) watch_end(worker, *status);
     node_.worker_ended(gpu_);
     return worker_.reset();
   }
@@ -162,7 +187,15 @@ void WorkerKeeper::take(const Message& message) {
     if (why == Restart::error) ++false_starts_;
     return replace(why);
   }
-  node_.hear(gpu_, message);
+  if (runs_capsules_) {
+    node_.hear_of_capsules(gpu_, message);
+  } else {
+    node_.hear(gpu_, message);
+  }
+  if (std::holds_alternative<CapsulesDone>(message)) {
+    since_capsules_ = 0;
+    return stop();
+  }
   if (!std::holds_alternative<Result>(message)) return;
   false_starts_ = 0;
   if (gpu_.worker.ready.one_shot) replace(Restart::reproducer);

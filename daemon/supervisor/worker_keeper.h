@@ -38,6 +38,7 @@ class WorkerKeeper {
 
  private:
   void start();
+  void watch_end(const WorkerProcess& worker, int status);
   void take(const Message& message);
   void watch(WorkerProcess& worker, double seconds);
   void replace(Restart why);
@@ -58,6 +59,8 @@ class WorkerKeeper {
   Lent lent_ = Lent::no;
   double simulated_speed_ = 1;  ///< that the worker was given
   bool resting_ = false;
+  bool runs_capsules_ = false;  ///< the latest worker does
+  double since_capsules_ = 0;   ///< for how long the built-in kernels have run
   double since_worker_ = 1e9;
   double yield_left_ = 0;
   uint64_t started_ = 0;

@@ -11,9 +11,11 @@
 #include "daemon/support/exit.h"
 #include "daemon/support/log.h"
 #include "daemon/worker/auditor.h"
+#include "daemon/worker/capsule_worker.h"
 #include "daemon/worker/diagnosis.h"
 #include "daemon/worker/experiments.h"
 #include "daemon/worker/link_worker.h"
+#include "daemon/worker/pace.h"
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "daemon/worker/tester.h"
@@ -160,10 +162,10 @@ class Worker {
   }
 
   void run_batch(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
-    read_mail();
+    pace_.wait([this](const Message& message) { obey(message); });
     const auto start = Clock::now();
     const Finding finding = tester_.run(prepared, budget, phase);
-    idle_until_ = start + std::chrono::duration_cast<Clock::duration>((Clock::now() - start) / assignment_.duty);
+    pace_.count_batch(start);
     const Job& job = prepared.job;
     report(finding.mismatch ? finding.trial_of(job, finding.mismatch->trial) : job, finding, rated);
 
@@ -195,23 +197,7 @@ class Worker {
     }
   }
 
-  /// Returns once the GPU may be loaded again: it has cooled, and the duty cycle allows.
-  void read_mail() {
-    for (;;) {
-      const auto idle = std::chrono::floor<std::chrono::milliseconds>(resting_ ? 1s : idle_until_ - Clock::now());
-      const std::optional<Message> message = parent_.receive(std::clamp<std::chrono::milliseconds>(idle, 0s, 1s));
-      if (!message && idle < 1s) return;
-      if (message) {
-        obey(*message);
-      } else {
-        parent_.send(Idle{});
-      }
-    }
-  }
-
   void obey(const Message& message) {
-    if (std::holds_alternative<Stop>(message)) _exit(0);
-    if (const auto* rest = std::get_if<Rest>(&message)) resting_ = rest->resting;
     try {
       if (const auto* question = std::get_if<Question>(&message)) answer(*question);
       if (const auto* recheck = std::get_if<Recheck>(&message)) run_again(*recheck);
@@ -253,8 +239,7 @@ class Worker {
   const Assignment& assignment_;
   GoldenPool goldens_;
   Tester tester_;
-  Clock::time_point idle_until_ = Clock::now();
-  bool resting_ = false;
+  Pace pace_{parent_, assignment_.duty};
   Auditor auditor_;
   std::set<Data> self_tests_due_;
   std::map<const Kernel*, Evidence> evidence_;
@@ -288,6 +273,7 @@ void work(Parent& parent, const Assignment& assignment) {
   // By UUID, so that no order of devices can put this worker on another card.
   setenv("CUDA_VISIBLE_DEVICES", (assignment.links ? join(assignment.links->uuids, ",") : assignment.uuid).c_str(), 1);
   if (assignment.links) test_links(parent, assignment, *assignment.links);
+  if (assignment.capsules) run_capsules(parent, assignment, *assignment.capsules);
   // Static, like the worker: unwinding would wait for a GPU that may be gone before the error is reported.
   static const std::unique_ptr<Device> device = assignment.simulated
                                                     ? open_simulated_device(assignment.memory)

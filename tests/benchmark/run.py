@@ -142,6 +142,19 @@ def check_figures() -> list[Figure]:
     return [Figure("Seconds for `check`, with no golden cached", alone, 5, True), Figure("Seconds for `check` beside a daemon", beside, 5, True)]
 
 
+def capsule_figures() -> list[Figure]:
+    program = BUILD / "tests/programs/millisecond"
+    bare = float(subprocess.run([program], capture_output=True, check=True).stdout)
+    with tempfile.TemporaryDirectory() as suite:
+        subprocess.run([BINARY, "capture", "--output", suite, "--", program], capture_output=True, check=True)
+        with fresh("serve", "--gpus", "0", "--capsules", suite, "--kernels", "capsule_*") as daemon:
+            before = wait_until(lambda: sum(daemon.scrape().values("reproducer_trials_total")))
+            start = time.monotonic()
+            time.sleep(6)
+            rate = (daemon.scrape().sum("reproducer_trials_total") - before) / (time.monotonic() - start)
+    return [Figure("A capsule of a 1 ms kernel over its bare launches", rate / bare, 0.7, detail=f"{rate:.0f} and {bare:.0f} a second")]
+
+
 def supervisor_figures() -> list[Figure]:
     """With a year of history in the state."""
     with tempfile.TemporaryDirectory() as state:
@@ -193,6 +206,8 @@ def main() -> int:
             figures += serve_figures()
             time.sleep(2)  # or the burn-in would step aside for the worker that is still ending
             figures += check_figures()
+            time.sleep(2)
+            figures += capsule_figures()
             time.sleep(2)
             figures += burn_in_figures()
             if importlib.util.find_spec("torch"):

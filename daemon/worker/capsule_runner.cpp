@@ -1,0 +1,76 @@
+#include "daemon/worker/capsule_runner.h"
+
+#include <fmt/core.h>
+
+namespace gpusoak {
+namespace {
+
+constexpr const char* kPhase = "capsules";
+/// Patching a library's large module takes the host a while.
+constexpr double kLoadSeconds = 60;
+constexpr double kUnknownTrialSeconds = 2;
+/// Of a trial with fewer resident blocks, and of one with delays.
+constexpr double kSlowdown = 64;
+constexpr double kPatchedSlowdown = 10'000;
+constexpr double kLongestPatchedSeconds = 60;
+
+}  // namespace
+
+CapsuleRunner::CapsuleRunner(Player& player, const SubjectName& subject, Recording recording, Listener listener)
+    : player_(player), subject_(subject), recording_(std::move(recording)), listener_(std::move(listener)) {
+  const Capsule& capsule = recording_.capsule;
+  const Card& card = player.card();
+  if (capsule.card.architecture != card.architecture)
+    throw UnsuitedCapsule(
+        fmt::format("it was recorded on sm_{}, and this GPU is sm_{}", capsule.card.architecture, card.architecture));
+  if (capsule.device_bytes() > card.workspace_bytes)
+    throw UnsuitedCapsule(fmt::format("it needs {} of device memory, and --memory allows {}",
+                                      bytes_text(capsule.device_bytes()), bytes_text(card.workspace_bytes)));
+}
+
+void CapsuleRunner::load(const Patches& patches) {
+  listener_(Running{record_of({}, 0), kPhase, kLoadSeconds});
+  loaded_.reset();
+  loaded_ = player_.load(recording_, patches);
+  is_patched_ = patches.any();
+}
+
+void CapsuleRunner::expect(std::vector<Bytes> contents) {
+  loaded_.reset();
+  recording_.after = std::move(contents);
+  load();
+}
+
+TrialRecord CapsuleRunner::record_of(const Conditions& conditions, uint64_t salt) const {
+  const RecordedLaunch& launch = recording_.capsule.launch;
+  return {.kernel = subject_.kernel,
+          .form = subject_.bug.empty() ? "default" : subject_.bug,
+          .variant = "default",
+          .seed = seed_text(salt),
+          .launch = {.grid = static_cast<uint32_t>(std::min<uint64_t>(launch.blocks(), UINT32_MAX)),
+                     .block = launch.threads(),
+                     .blocks_per_sm = conditions.blocks_per_sm,
+                     .stress = conditions.stress,
+                     .poison_shared = conditions.poison_shared}};
+}
+
+double CapsuleRunner::longest_seconds(const Budget& budget) const {
+  const double trial =
+      is_patched_ ? std::min(kLongestPatchedSeconds, kPatchedSlowdown * trial_seconds_) : kSlowdown * trial_seconds_;
+  return 2 * std::chrono::duration<double>(budget.time).count() + std::max(trial, kUnknownTrialSeconds);
+}
+
+Playback CapsuleRunner::run(const Conditions& conditions, const Budget& budget, uint64_t salt) {
+  listener_(Running{record_of(conditions, salt), kPhase, longest_seconds(budget)});
+  Playback playback = loaded_->run(conditions, budget, salt);
+  if (!is_patched_)
+    trial_seconds_ = std::max(trial_seconds_, playback.device_seconds / static_cast<double>(playback.digests.size()));
+  return playback;
+}
+
+std::vector<Bytes> CapsuleRunner::sample(const Conditions& conditions) {
+  listener_(Running{record_of(conditions, 0), kPhase, kLoadSeconds});
+  return loaded_->sample(conditions);
+}
+
+}  // namespace gpusoak

@@ -1,0 +1,47 @@
+// Runs one capsule's batches, each under a deadline.
+#pragma once
+
+#include "capsules/player/player.h"
+#include "daemon/protocol/messages.h"
+
+namespace gpusoak {
+
+/// The capsule isn't for this card, or needs more memory than is allowed.
+class UnsuitedCapsule : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class CapsuleRunner {
+ public:
+  /// Hears Running.
+  using Listener = std::function<void(const Message&)>;
+
+  /// Throws UnsuitedCapsule.
+  CapsuleRunner(Player& player, const SubjectName& subject, Recording recording, Listener listener);
+
+  const Recording& recording() const { return recording_; }
+  const Player& player() const { return player_; }
+  /// Before anything below. It replaces what was loaded. Throws AddressTaken or DeviceError.
+  void load(const Patches& patches = {});
+  /// From now on trials are compared with these contents. The capsule is loaded again, without patches.
+  void expect(std::vector<Bytes> contents);
+
+  uint32_t most_blocks_per_sm() const { return loaded_->most_blocks_per_sm(); }
+  Execution execution() const { return loaded_->execution(); }
+  TrialRecord record_of(const Conditions& conditions, uint64_t salt) const;
+  /// The time that this batch may take.
+  double longest_seconds(const Budget& budget) const;
+  Playback run(const Conditions& conditions, const Budget& budget, uint64_t salt);
+  std::vector<Bytes> sample(const Conditions& conditions);
+
+ private:
+  Player& player_;
+  SubjectName subject_;
+  Recording recording_;
+  Listener listener_;
+  std::unique_ptr<LoadedCapsule> loaded_;
+  bool is_patched_ = false;
+  double trial_seconds_ = 0;  ///< the longest without patches
+};
+
+}  // namespace gpusoak

@@ -1,0 +1,185 @@
+"""Capsules on simulated GPUs: sweeps, qualification, verdicts and bad files. GPU 7 is the one that recorded them."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BUILD
+
+SOAK = "--capsules suite --kernels 'rmsd,capsule_*' --duration 2s"
+
+
+@pytest.fixture
+def make(node):
+    def make(flaw="none", title=None, architecture=90, size=4096):
+        (node.folder / "suite").mkdir(mode=0o700, exist_ok=True)
+        arguments = [node.folder / "suite", flaw, title or flaw, architecture, size]
+        return Path(subprocess.check_output([BUILD / "tests/make_capsule", *map(str, arguments)], text=True))
+
+    return make
+
+
+def name(file):
+    return f"capsule_{file.stem}"
+
+
+def test_a_sweep_says_what_each_flaw_depends_on(node, make):
+    expected = {
+        "none": ("same", []),
+        "wrong_recording": ("same", []),
+        "rounding": ("rounding", []),
+        "lost_update": ("differs", ["nothing"]),
+        "needs_two_blocks": ("differs", ["resident_blocks"]),
+        "stale_shared": ("differs", ["shared_poison"]),
+        "reads_unwritten": ("differs", ["unwritten_poison"]),
+        "race_between_blocks": ("differs", ["other_sms"]),
+        "needs_delay": ("differs", ["delays"]),
+        "crash": ("crashed", []),
+        "hang": ("crashed", []),
+        "address_taken": ("not_run", []),
+        "invalid_code": ("not_run", []),
+    }
+    for flaw in expected:
+        make(flaw)
+    found = {capsule["title"]: capsule for capsule in node.json("sweep suite --simulate 1 --hang-timeout 1s", 2)["capsules"]}
+    assert {flaw: (capsule["outcome"], capsule["needs"]) for flaw, capsule in found.items()} == expected
+    assert found["wrong_recording"]["replaces_recording"] and not found["none"]["replaces_recording"]
+    assert found["needs_delay"]["instructions"] == [{"offset": 0x120, "source": None}]
+    one, two, *_ = found["needs_two_blocks"]["rows"]
+    assert one["upper_bound"] < 0.02 and two["lower_bound"] > 0.98 and two["results"] > 1
+    assert two["differences"] == [{"buffer": "the buffer of argument 2", "wrong_words": 1, "first_byte": 8, "last_byte": 11}]
+
+
+def test_a_capsules_names_stay_text(node, make):
+    file = make("stale_shared", title='x"\n\x1b[2J{rows}<script>alert(1)</script>')
+    text = node.run(f"sweep {file} --simulate 1 --html a.html", 0).stdout
+    assert "\x1b" not in text and max(map(len, text.splitlines())) <= 80
+    assert "{rows}&#60;script&#62;alert(1)" in (node.folder / "a.html").read_text()
+    daemon = node.start(f"serve --simulate 1 --capsules {file.parent} --kernels 'capsule_*'")
+    daemon.wait_for(lambda status: status["gpus"][0]["reproducers"][0]["failures"])
+    assert daemon.scrape().sum("reproducer_failures_total", kernel=name(file), bug="unqualified") > 0 and name(file).isidentifier()
+
+
+def test_only_what_always_gives_the_recorded_bits_qualifies_and_the_rest_touches_no_verdict(node, make):
+    good = make()
+    bad = [make(flaw) for flaw in ("needs_two_blocks", "needs_delay", "rounding", "wrong_recording", "writes_nothing", "crash", "hang")]
+    rulings = node.json("qualify suite --simulate 1 --hang-timeout 1s", 0)["capsules"]
+    assert [ruling["kernel"] for ruling in rulings if ruling["qualified"]] == [name(good)]
+    assert all(ruling["reason"] for ruling in rulings if not ruling["qualified"])
+    assert not any(capsule["qualified_on"] for capsule in node.json("list --capsules suite", 0)["capsules"]), "simulated cards vouch for real ones"
+
+    (gpu,) = node.json(f"burn-in --simulate 1 {SOAK} --duration 9s --hang-timeout 1s", 0)["gpus"]
+    assert [check["kernel"] for check in gpu["kernels"] if check["trials"]] == ["rmsd", name(good)]
+    assert {bug["kernel"] for bug in gpu["reproducers"] if bug["failures"]} == {name(bad[0]), name(bad[2]), name(bad[3])}
+    assert set(gpu["capsules_not_run"]) == {name(bad[5]), name(bad[6])} and gpu["incidents"] == []
+
+
+@pytest.mark.parametrize(
+    "qualified_on, tested, faulty, reason",
+    [
+        (0, "1", "1", "mismatch"),  # GPU 0 has confirmed the recording
+        (1, "1", "1", "unresolved"),  # only the accused has
+        (7, "1", "1", "unresolved"),  # only the recorder has
+        (7, "1,7", "1", "unresolved"),
+        (7, "1,2", "1", "mismatch"),  # GPU 2 confirms it now
+        (0, "1,2", "all", "unresolved"),  # the capsule may be at fault
+    ],
+)
+def test_a_mismatch_fails_a_gpu_only_if_another_has_confirmed_the_recording(node, make, qualified_on, tested, faulty, reason):
+    file = make()
+    node.run(f"qualify suite --simulate 8 --gpus {qualified_on}", 0)
+    line = f"burn-in --simulate 8 --gpus {tested} {SOAK} --inject fault=bitflip,kernel={name(file)},gpu={faulty}"
+    report = node.json(line, 1 if reason == "mismatch" else 2)
+    assert report["reason_code"] == reason and "the buffer of argument 2" in report["reason"]
+    assert faulty == "all" or all(gpu["verdict"] == "pass" for gpu in report["gpus"][1:])
+
+
+def test_an_incident_replays_with_its_capsule(node, make):
+    file = make()
+    node.run("qualify suite --simulate 2", 0)
+    inject = f"--inject fault=nan,kernel={name(file)}"
+    (gpu,) = node.json(f"check --simulate 2 --gpus 1 --capsules suite --kernels 'capsule_*' {inject}", 1)["gpus"]
+    replay = f"replay {gpu['incidents'][0]['id']} --simulate 2 --trials 50"
+    assert f"--capsules {file.parent}" in str(gpu["next_steps"]) and "--capsules" in node.run(replay, 64).stderr
+    assert node.json(f"{replay} --capsules suite", 0)["failures"] == 0
+    assert node.json(f"{replay} --capsules suite {inject}", 2)["failures"] == 50
+    assert name(file) in node.run("history --simulate 2", 0).stdout and node.json("status --simulate 2", 1)["reason_code"] == "mismatch"
+
+
+def test_a_qualified_capsule_that_crashes_fails_no_gpu_and_is_no_pass(node, make):
+    crashing, other = make(title="a"), make(title="b")
+    node.run("qualify suite --simulate 2", 0)
+    (gpu,) = node.json(f"burn-in --simulate 2 --gpus 1 {SOAK} --inject fault=crash,kernel={name(crashing)}", 2)["gpus"]
+    assert gpu["reason_code"] == "unresolved" and list(gpu["capsules_not_run"]) == [name(crashing)]
+    assert [check["kernel"] for check in gpu["kernels"] if check["trials"]] == ["rmsd", name(other)]
+
+
+def test_one_for_another_card_or_too_large_is_listed_as_not_run(node, make):
+    make()
+    other, large = make(title="other", architecture=80), make(title="large", size=100 << 20)
+    node.run(f"qualify {large} --simulate 1 --trials 1", 0)
+    (gpu,) = node.json(f"burn-in --simulate 1 {SOAK} --duration 4s --memory 448MiB", 0)["gpus"]
+    assert "sm_80" in gpu["capsules_not_run"][name(other)] and "--memory" in gpu["capsules_not_run"][name(large)]
+    assert name(other) in node.json("list --simulate 1 --capsules suite", 0)["gpus"][0]["not_applicable"]
+
+
+def test_the_daemon_exports_them_steps_aside_and_runs_them_again_after_a_clear(node, make):
+    file = make()
+    node.run("qualify suite --simulate 1", 0)
+    daemon = node.start(f"serve --simulate 1 --capsules {file.parent} --kernels 'capsule_*' --idle-after 1s {node.scenario(gpu0={})}")
+    daemon.wait_for_verdict("pass")
+    assert daemon.scrape().sum("trials_total", kernel=name(file)) > 0
+    node.scenario(gpu0={"processes": ["python"]})
+    daemon.wait_for(lambda status: status["gpus"][0]["state"] == "yielded" and not daemon.children("worker"))
+    node.run("clear --gpus 0", 0)
+    assert daemon.status()["verdict"] == "inconclusive"
+    node.scenario(gpu0={})
+    daemon.wait_for_verdict("pass")
+
+
+@pytest.mark.parametrize(
+    "spoil, complaint",
+    [
+        (lambda file: os.truncate(file, 200), "cut short"),
+        (lambda file: file.write_text(file.read_text().replace("96", "97")), "altered"),
+        (lambda file: file.write_text(file.read_text().replace("capsule 1", "capsule 2")), "newer"),
+        (lambda file: os.truncate(file, 1 << 40), "larger than"),
+        (lambda file: shutil.rmtree(file.parent / "chunks"), "No such file"),
+        (lambda file: (file.unlink(), os.mkfifo(file, 0o600)), "can't read"),
+    ],
+)
+def test_a_bad_file_is_refused_by_name(node, make, spoil, complaint):
+    file = make()
+    spoil(file)
+    for line in (f"sweep {file}", "qualify suite", "burn-in --capsules suite"):
+        error = node.run(f"{line} --simulate 1", 64).stderr
+        assert file.name in error and complaint in error
+
+
+def test_an_altered_chunk_blames_no_gpu_and_is_no_pass(node, make):
+    file = make()
+    node.run("qualify suite --simulate 1", 0)
+    chunk = max((file.parent / "chunks").iterdir(), key=lambda path: path.stat().st_size)
+    os.truncate(chunk, 100)
+    report = node.json(f"burn-in --simulate 1 {SOAK}", 2)
+    assert report["reason_code"] == "unavailable" and file.name in report["reason"] and report["gpus"][0]["incidents"] == []
+
+
+def test_a_folder_that_others_can_change_is_refused(node, make):
+    file = make()
+    for path in (file, file.parent / "chunks", file.parent, node.folder):
+        mode = path.stat().st_mode
+        path.chmod(mode | 0o020)
+        assert f"{path} can be written by other users" in node.run("serve --simulate 1 --capsules suite", 64).stderr
+        path.chmod(mode)
+    if os.geteuid() == 0:
+        os.chown(file, 65534, -1)
+        assert "another user" in node.run("serve --simulate 1 --capsules suite", 64).stderr
+
+
+def test_a_name_that_means_no_capsule_is_refused(node, make):
+    make()
+    for flags in ("--kernels capsule_x", "--capsules suite --kernels capsule_x", "--capsules suite --inject fault=nan,kernel=capsule_x"):
+        assert "capsule_x" in node.run(f"burn-in --simulate 1 {flags}", 64).stderr

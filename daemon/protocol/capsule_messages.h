@@ -68,7 +68,7 @@ struct CapsuleRow {
   uint32_t blocks_per_sm = 1;
   Tally tally = {};
   uint32_t results = 0;  ///< how many different ones the trials had
-  /// Of the first trial that differed.
+  /// Of the first trial that differed in a batch, and by more than rounding if there was such a batch.
   std::vector<BufferDifference> differences = {};
   bool only_rounding = false;
 };
@@ -83,6 +83,11 @@ struct CapsuleSweep {
   bool is_narrowed = false;                 ///< otherwise the mere patching of them does
   std::string without_delays = {};          ///< why there is no row for them
   std::string crash = {};
+
+  /// Another order of summation is no fault in a kernel that adds with atomics.
+  bool is_wrong(const CapsuleRow& row) const {
+    return row.tally.failures > 0 && !(row.only_rounding && has_atomics.value_or(false));
+  }
 };
 
 }  // namespace gpusoak

@@ -18,20 +18,15 @@ struct DisturbanceWords {
 /// In the order of Disturbance.
 constexpr DisturbanceWords kWords[] = {
     {"none", ""},
-    {"memory stress", "Other blocks' memory traffic brings it out, which suggests a race through global memory."},
-    {"heat stress", "Busy blocks on the same SM bring it out, which suggests a race."},
-    {"other SMs", "It depends on where and when the blocks start, which suggests a race between blocks."},
+    {"memory stress", "Other blocks' memory traffic brings it out."},
+    {"heat stress", "Busy blocks on the same SM bring it out."},
+    {"other SMs", "It depends on where and when its blocks start."},
     {"poisoned shared memory", "It reads shared memory that it has not written."},
     {"poisoned new memory", "It reads device memory that the program allocated and never wrote."},
     {"random delays", "Random delays bring it out, which suggests a race."},
 };
 
 const DisturbanceWords& words_for(Disturbance disturbance) { return kWords[static_cast<size_t>(disturbance)]; }
-
-/// Another order of summation is no fault in a kernel that adds with atomics.
-bool is_wrong(const CapsuleRow& row, const CapsuleSweep& sweep) {
-  return row.tally.failures > 0 && !(row.only_rounding && sweep.has_atomics.value_or(false));
-}
 
 std::string difference_text(const BufferDifference& difference) {
   const std::string place = fmt::format("In {}, {} words differ, from byte {} to byte {}.", difference.buffer,
@@ -50,9 +45,9 @@ std::string instructions_text(const CapsuleSweep& sweep, const std::map<uint32_t
   }
   const std::string more = places.size() > kNamed ? fmt::format(" and {} more", places.size() - kNamed) : "";
   places.resize(std::min(places.size(), kNamed));
-  return fmt::format("{} {}{}{}.{}",
-                     sweep.is_narrowed ? "It is enough to delay" : "It shows as soon as these are slowed down at all:",
-                     source_lines.empty() ? "the instructions at " : "", join(places), more,
+  return fmt::format("{} the code at {}{}.{}",
+                     sweep.is_narrowed ? "It is enough to delay" : "It is enough to patch, even with no delay,",
+                     join(places), more,
                      source_lines.empty() ? " For source lines, compile with -lineinfo and have CUPTI installed." : "");
 }
 
@@ -60,8 +55,7 @@ std::string instructions_text(const CapsuleSweep& sweep, const std::map<uint32_t
 std::vector<Dependence> dependences_of(const CapsuleSweep& sweep) {
   std::vector<Dependence> needs;
   const auto is_calm = [](const CapsuleRow& row) { return row.disturbance == Disturbance::none; };
-  const auto first_wrong =
-      std::ranges::find_if(sweep.rows, [&](const CapsuleRow& row) { return is_wrong(row, sweep); });
+  const auto first_wrong = std::ranges::find_if(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); });
   if (first_wrong == sweep.rows.end()) return needs;
   if (first_wrong == sweep.rows.begin())
     return {{"nothing", fmt::format("It needs no disturbance: {} plain trials gave {} different results.",
@@ -72,7 +66,7 @@ std::vector<Dependence> dependences_of(const CapsuleSweep& sweep) {
                                         first_wrong->blocks_per_sm, std::prev(first_wrong)->blocks_per_sm)});
   }
   for (const CapsuleRow& row : sweep.rows) {
-    if (!is_calm(row) && is_wrong(row, sweep))
+    if (!is_calm(row) && sweep.is_wrong(row))
       needs.push_back({name_of(row.disturbance), words_for(row.disturbance).finding});
   }
   return needs;
@@ -90,7 +84,7 @@ std::vector<std::string> findings_of(const CapsuleSweep& sweep, const std::map<u
         "It adds with atomics in no fixed order. Its results differ only by rounding, which is no race.");
   for (const Dependence& need : dependences_of(sweep)) findings.push_back(need.text);
   if (!sweep.instructions.empty()) findings.push_back(instructions_text(sweep, source_lines));
-  const auto wrong = std::ranges::find_if(sweep.rows, [&](const CapsuleRow& row) { return is_wrong(row, sweep); });
+  const auto wrong = std::ranges::find_if(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); });
   if (wrong != sweep.rows.end()) {
     for (const BufferDifference& difference : wrong->differences) findings.push_back(difference_text(difference));
     if (wrong->only_rounding && !sweep.has_atomics)
@@ -133,7 +127,7 @@ std::string heading_of(const Json& capsule) {
 }  // namespace
 
 CapsuleOutcome outcome_of(const CapsuleSweep& sweep) {
-  if (std::ranges::any_of(sweep.rows, [&](const CapsuleRow& row) { return is_wrong(row, sweep); }))
+  if (std::ranges::any_of(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); }))
     return CapsuleOutcome::differs;
   if (!sweep.crash.empty()) return CapsuleOutcome::crashed;
   const bool varies = std::ranges::any_of(sweep.rows, [](const CapsuleRow& row) { return row.tally.failures > 0; });

@@ -74,6 +74,7 @@ class Sweeper {
   void add_row(Disturbance disturbance, uint32_t blocks_per_sm) {
     if (is_decided()) return;
     Conditions conditions = conditions_for(disturbance, blocks_per_sm);
+    if (disturbance == Disturbance::delays) conditions.poison_shared = ignores_poison_;
     conditions.fault = fault_;
     const Seconds time = disturbance == Disturbance::delays ? kDelayedRowTime : kRowTime;
     const uint32_t trials = order_.trials.value_or(kTrials);
@@ -82,7 +83,7 @@ class Sweeper {
     for (double spent = 0; row.tally.trials < trials && (order_.trials || spent < 0.8 * time.count());) {
       const auto left = static_cast<uint32_t>(std::min<uint64_t>(trials - row.tally.trials, kMostTrialsPerBatch));
       const Playback playback = runner_.run(conditions, {kRowTime, left}, salts_.wide());
-      if (!differs(row) && playback.failures() > 0) {
+      if (playback.failures() > 0 && (!differs(row) || row.only_rounding)) {
         row.differences = describe_differences(runner_.recording(), playback);
         row.only_rounding = differs_only_by_rounding(runner_.recording(), playback);
       }
@@ -107,6 +108,7 @@ class Sweeper {
   void disturb() {
     using enum Disturbance;
     for (const Disturbance each : {scratch_stress, heat_stress, other_sms, shared_poison}) add_row(each, residency_);
+    ignores_poison_ = !differs(sweep_.rows.back()) || sweep_.rows.back().only_rounding;
     const auto has_unwritten = [](const Buffer& buffer) { return !buffer.unwritten.empty(); };
     if (std::ranges::any_of(runner_.recording().capsule.buffers, has_unwritten)) add_row(unwritten_poison, residency_);
   }
@@ -119,7 +121,7 @@ class Sweeper {
       runner_.load(kEveryPatch);
       add_row(Disturbance::delays, residency_);
       sweep_.has_atomics = runner_.execution().has_atomics;
-      if (!order_.qualifies && !fault_ && has_calm_residency_ && differs(sweep_.rows.back())) narrow();
+      if (!order_.qualifies && !fault_ && has_calm_residency_ && sweep_.is_wrong(sweep_.rows.back())) narrow();
     } catch (const DeviceError& error) {
       if (error.cause() == DeviceError::Cause::kernel) throw;
       sweep_.without_delays = error.what();
@@ -128,10 +130,13 @@ class Sweeper {
 
   bool fails_with(const std::optional<Instructions>& delayed) {
     constexpr uint32_t kTrialsAtOnce = 10;
-    const Conditions conditions{.blocks_per_sm = residency_, .delayed = delayed};
+    const Conditions conditions{.blocks_per_sm = residency_, .poison_shared = ignores_poison_, .delayed = delayed};
     const auto end = Clock::now() + kDelayedRowTime;
     for (uint32_t trials = 0; trials < kTrials && Clock::now() < end; trials += kTrialsAtOnce) {
-      if (runner_.run(conditions, {kRowTime, kTrialsAtOnce}, salts_.wide()).failures() > 0) return true;
+      const Playback playback = runner_.run(conditions, {kRowTime, kTrialsAtOnce}, salts_.wide());
+      const CapsuleRow row{.tally = {playback.digests.size(), playback.failures()},
+                           .only_rounding = differs_only_by_rounding(runner_.recording(), playback)};
+      if (sweep_.is_wrong(row)) return true;
     }
     return false;
   }
@@ -169,6 +174,8 @@ class Sweeper {
   CapsuleSweep sweep_;
   uint32_t residency_ = 1;
   bool has_calm_residency_ = false;
+  /// Then delays run on poison too, so that a read which comes too early spoils the result plainly.
+  bool ignores_poison_ = false;
   bool is_delaying_ = false;
 };
 

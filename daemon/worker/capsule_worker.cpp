@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-constexpr Budget kFirstBatch{5ms};
+constexpr Budget kShortBatch{5ms};
 constexpr Budget kBatch{100ms};
 /// Loading a capsule leaves the GPU idle for some tens of milliseconds.
 constexpr Seconds kLongestTurn = 3s;
@@ -51,7 +51,7 @@ class CapsuleWorker {
       const CapsuleTask task = queue.front();
       queue.pop_front();
       auto current = std::exchange(next, read_ahead(queue.empty() ? task : queue.front()));
-      const bool has_run = attempt(task, current, [&](CapsuleRunner& runner) { take_turn(runner, task, turn); });
+      const bool has_run = attempt(task, current, [&](CapsuleRunner& runner) { take_turn(runner, task, turn, next); });
       if (has_run) queue.push_back(task);
       if (is_context_in_doubt_) break;
     }
@@ -126,7 +126,7 @@ class CapsuleWorker {
     return std::nullopt;
   }
 
-  void take_turn(CapsuleRunner& runner, const CapsuleTask& task, Seconds time) {
+  void take_turn(CapsuleRunner& runner, const CapsuleTask& task, Seconds time, const std::future<Recording>& next) {
     // Libraries choose kernels and grids by the number of SMs, and some wait for blocks that only then are resident.
     const uint32_t recorded_sms = runner.recording().capsule.card.sm_count;
     if (recorded_sms != player_.card().sm_count)
@@ -136,18 +136,19 @@ class CapsuleWorker {
     runner.load();
     const uint32_t most = runner.most_blocks_per_sm();
     if (task.subject.bug.empty()) test_comparison(runner);
-    parent_.send(run_batch(runner, task, {.blocks_per_sm = most}, kFirstBatch));
-    while (Clock::now() < end) {
+    parent_.send(run_batch(runner, task, {.blocks_per_sm = most}, kShortBatch));
+    // The GPU would otherwise wait while the next capsule is read.
+    while (Clock::now() < end || next.wait_for(0s) != std::future_status::ready) {
       const Launch launch{.blocks_per_sm = dice_.below(2) == 0 ? most : 1 + dice_.below(most),
                           .stress = dice_.below(4) == 0 ? Stress::scratch : Stress::none};
-      parent_.send(run_batch(runner, task, launch, kBatch));
+      parent_.send(run_batch(runner, task, launch, Clock::now() < end ? kBatch : kShortBatch));
     }
   }
 
   void test_comparison(CapsuleRunner& runner) {
     Conditions conditions = conditions_for({.blocks_per_sm = runner.most_blocks_per_sm()});
     conditions.fault = Fault{.kind = FaultKind::bitflip};
-    const Playback playback = runner.run(conditions, {kFirstBatch.time, 1}, dice_.wide());
+    const Playback playback = runner.run(conditions, {kShortBatch.time, 1}, dice_.wide());
     if (playback.failures() < playback.planted)
       throw DeviceError("the comparison missed an error planted in a capsule", DeviceError::Cause::comparison);
     parent_.send(Idle{});

@@ -76,8 +76,10 @@ struct Gpu {
   bool may_be_tested() const {
     return is_usable() && watch.survey.heard_at && watch.processes && !standing.is_blind() && !awaits_repair();
   }
-  /// A card that has failed would only cast doubt on its partners.
-  bool may_be_linked() const { return may_be_tested() && !standing.has_failed() && !worker.upsets_links; }
+  /// A card that has failed would only cast doubt on its partners, and one that can't start would keep them from it.
+  bool may_be_linked() const {
+    return may_be_tested() && !standing.has_failed() && !worker.upsets_links && worker.error.empty();
+  }
 };
 
 using Gpus = std::map<std::string, Gpu>;  ///< by UUID; it never shrinks, so references stay valid

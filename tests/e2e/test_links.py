@@ -125,3 +125,9 @@ def test_a_long_burn_in_begins_with_the_links(node):
 def test_selftest_plants_faults_in_the_link_checks(node):
     report = node.json("selftest --simulate 1 --kernels 'peer_*'", 0)
     assert len(report["results"]) == 8 and report["caught"] == report["planted"] > 0
+
+
+def test_a_gpu_that_cannot_start_does_not_keep_the_others_from_their_links(node):
+    report = node.json(f"burn-in --simulate 3 --kernels rmsd,peer_copy --duration 2s {node.scenario(gpu1={'start_error': 'no context'})}", 2)
+    assert [gpu["verdict"] for gpu in report["gpus"]] == ["pass", "inconclusive", "pass"]
+    assert {(link["from"], link["to"]) for link in report["links"] if link["state"] == "ok"} == {(0, 2), (2, 0)}

@@ -59,6 +59,7 @@ struct Total {
   uint64_t incidents = 0;
   UnixTime covered_at = 0;  ///< when a check last finished reaching every SM, or 0
   uint64_t covered_by = 0;  ///< in which run
+  UnixTime tested_at = 0;   ///< of the latest trial, or 0
 
   Total& operator+=(const Total& more);
 };

@@ -55,7 +55,7 @@ void to_json(Json& out, const LedgerEntry& entry);
 NLOHMANN_JSON_SERIALIZE_ENUM(Stress, {{Stress::none, "none"}, {Stress::scratch, "scratch"}, {Stress::heat, "heat"}})
 GPUSOAK_JSON_FIELDS(Tally, trials, failures)
 GPUSOAK_JSON_FIELDS(SubjectName, kernel, bug)
-GPUSOAK_JSON_FIELDS(Total, tally, incidents, covered_at, covered_by)
+GPUSOAK_JSON_FIELDS(Total, tally, incidents, covered_at, covered_by, tested_at)
 GPUSOAK_JSON_FIELDS(GpuIdentity, index, uuid, model, serial, pci, architecture, vbios, part_number)
 GPUSOAK_JSON_FIELDS(Launch, grid, block, blocks_per_sm, rotation, algorithm, stress, shuffled_threads, poison_shared)
 GPUSOAK_JSON_FIELDS(TrialRecord, kernel, form, variant, seed, extent, launch, fresh)

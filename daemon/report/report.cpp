@@ -148,10 +148,10 @@ std::string short_reason(const GpuStatus& gpu) {
   return fmt::format("too hot (limit {:.0f} C)", gpu.health.too_hot_from.value_or(0));
 }
 
-/// An earlier process's last trial is known only by the coverage that it left.
+/// A state of format 1 knows its last trial only by the coverage that it left.
 UnixTime last_tested(const GpuStatus& gpu) {
   UnixTime time = gpu.work.last_trial;
-  for (const auto& [subject, total] : gpu.standing.totals) time = std::max(time, total.covered_at);
+  for (const auto& [subject, total] : gpu.standing.totals) time = std::max({time, total.covered_at, total.tested_at});
   return time;
 }
 

@@ -73,6 +73,7 @@ void Node::count(Gpu& gpu, const Result& result) {
   gpu.work.add(result, recorder_.now());
   Total more{result.tally};
   if (advance_cover(gpu, result)) more = {result.tally, 0, recorder_.now(), recorder_.origin().run};
+  more.tested_at = recorder_.now();
   recorder_.append(gpu, Counted{subject_of(result.trial), more});
 }
 

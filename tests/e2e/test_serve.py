@@ -48,7 +48,8 @@ def test_status_gives_the_verdict_as_its_exit_code(node):
     assert len(node.run("status", 1).stdout.splitlines()[0]) <= 80
     assert len(node.json("status --gpus 0", 0)["gpus"]) == 1
     daemon.finish(signal.SIGKILL)
-    assert node.run("status", 1).stdout.startswith("FAIL [SIMULATED, INJECTED]: GPU 1 of 2: mismatch")
+    assert node.run("status", 1).stdout.startswith("FAIL [SIMULATED, INJECTED]: GPU 1: mismatch; GPU 0: unavailable")
+    assert all(gpu["last_tested"] for gpu in node.json("status", 1)["gpus"] if gpu["trials"])
     node.run("status --gpus 0", 2)
 
 

@@ -109,7 +109,7 @@ def test_sweep_measures_each_launch(node):
     assert (clean["needs"], clean["smallest_failing"]) == ([], None)
     text = node.run("sweep rmsd --simulate 1 --trials 50 --inject fault=nan --html map.html", 1).stdout
     assert "smallest failing launch: 1 x 1 threads" in text
-    assert (node.folder / "map.html").read_text().count(">100%<") == len(clean["cells"])
+    assert (node.folder / "map.html").read_text().count(">1 in 1<") == len(clean["cells"])
 
 
 def test_selftest_catches_every_planted_fault(node):

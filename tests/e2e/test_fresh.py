@@ -13,7 +13,7 @@ def test_a_pass_says_how_rare_a_defect_it_would_have_seen(node):
         assert 3 < checks[name]["rarest_defect_seen"] * checks[name]["fresh_operations_per_sm"] < 3.2
     assert checks["gemm_bf16"]["fresh_operations"] > 0 == checks["memory"]["fresh_operations"]
     assert checks["gemm_bf16"]["rarest_defect_seen"] is checks["memory"]["rarest_defect_seen"] is None
-    assert "would have seen a defect on one SM that spoils 1 in " in node.run(line, 0).stdout
+    assert "would have seen a defect on one SM that spoils 1 in " in node.run(line, 0).stdout.replace("\n", " ")
     assert "would have seen" not in node.run(f"{line} --inject fault=bitflip", 1).stdout
 
 

@@ -25,5 +25,5 @@ def test_it_keeps_cleared_and_removed_cards(node):
             assert sum(day["kernels"].get(check["kernel"], {count: 0})[count] for day in card["days"]) == check[count]
 
     text = node.run("history", 0).stdout
-    assert all(words in text for words in ("[SIMULATED]", "no longer in this node", "fail mismatch", "cleared", "ssd (100% of"))
+    assert all(words in text for words in ("[SIMULATED]", "no longer in this node", "fail mismatch", "cleared", "ssd (1 in 1)"))
     node.run("history --gpus 7", 64)

@@ -3,7 +3,7 @@ import socket
 import urllib.error
 
 import pytest
-from harness import BINARY
+from harness import BINARY, wait_until
 
 
 @pytest.fixture
@@ -78,5 +78,5 @@ def test_livez_fails_once_a_device_file_is_denied_and_healthz_does_not(node):
     assert daemon.get("/livez") == "ok\n"
     (devices / "nvidiactl").chmod(0)
     with pytest.raises(urllib.error.HTTPError, match="503"):
-        daemon.get("/livez")
+        wait_until(lambda: daemon.get("/livez") != "ok\n", 5)  # an answer is kept until the next tick
     assert daemon.get("/healthz") == "ok\n"

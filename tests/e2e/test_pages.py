@@ -51,7 +51,7 @@ def test_the_report_of_a_failure(node, browser):
     assert browser.texts(".sms .suspect") == ["5", "17"] and browser.red() and len(browser.texts(".matrix tbody tr")) == 8
 
     paper = browser.print_to(node.folder / "a.pdf")
-    assert paper.count("Its checks (3)") == paper.count("Fresh operations") == 8 and "blamed: SM 5, 17" in paper
+    assert paper.count("Its checks (3)") == paper.count("Rarest defect") == 8 and "blamed: SM 5, 17" in paper
     assert all(incident["id"] in paper for incident in gpu["incidents"])
     assert browser.printed_style("h1", "color", "borderTopWidth") == ["rgb(0, 0, 0)", "6px"]
     assert browser.printed_style(".suspect", "color", "borderTopWidth") == ["rgb(0, 0, 0)", "4px"]

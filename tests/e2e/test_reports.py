@@ -66,11 +66,11 @@ def test_each_help_lists_what_matters_and_its_example_is_accepted(node):
     node.state = None
     commands = re.findall(r"^  ([a-z-]+)  ", fitting(node.run("--help", 0)), re.M)
     helps = {command: fitting(node.run(f"{command} --help", 0)) for command in commands}
-    assert len(commands) == 15 and "--kernels" in helps["burn-in"] and "--kernels" not in helps["pause"] and "Arguments:" in helps["replay"]
+    assert len(commands) == 17 and "--kernels" in helps["burn-in"] and "--kernels" not in helps["pause"] and "Arguments:" in helps["replay"]
     for text in helps.values():
         example = text.partition("Example:\n  gpusoak ")[2].replace("\\\n", "")
         # The config is read last of all, so nothing before it was refused.
-        assert "can't read none.toml" in node.run(f"{example} --config none.toml", 64).stderr
+        assert "can't read none.toml" in node.run(example.replace(" ", " --config none.toml ", 1), 64).stderr
     assert re.search(r"CUDA 1\d\.\d.* driver 5\d\d .*\n.*sm_\d\d", node.run("--version", 0).stdout)
 
 

@@ -27,7 +27,7 @@ def outliers(summary):
 
 
 def test_a_clean_fleet_passes(node, fleet):
-    assert node.run("summarize reports --expect a,b,c", 0).stdout == "PASS: 3 of 3 nodes passed, 0 failed, 0 inconclusive; GPUs: 6\n"
+    assert node.run("summarize reports --expect a,b,c", 0).stdout == "PASS: 3 of 3 nodes passed, 0 failed, 0 inconclusive\nGPUs in these reports: 6\n"
 
 
 def test_a_failure_is_named_first_and_outranks_the_rest(node, fleet):

@@ -29,13 +29,13 @@ void warn(Json& warnings, const NodeReport& report, const std::string& text) {
   warnings.push_back({{"host", report.host}, {"text", text}});
 }
 
-/// A card can vouch for one node only. Simulated cards have the same UUIDs everywhere.
+/// A card can vouch for one node only. Simulated cards have the same UUIDs everywhere, so their run tells them apart.
 void refuse_repeated_cards(std::vector<NodeReport>& reports) {
-  std::map<std::string, std::string> files;  // by UUID
+  std::map<std::string, std::string> files;  // by card
   for (NodeReport& report : reports) {
     for (const NodeReport::Card& card : report.cards) {
-      if (!card.uuid.starts_with("GPU-")) continue;
-      const auto [first, is_new] = files.try_emplace(card.uuid, report.file);
+      const std::string identity = card.uuid.starts_with("GPU-") ? card.uuid : card.uuid + report.run;
+      const auto [first, is_new] = files.try_emplace(identity, report.file);
       if (!is_new && report.judgement.verdict == Verdict::pass)
         report.judgement = {Verdict::inconclusive, "duplicate",
                             fmt::format("its GPU {} is in {} too", card.uuid, first->second)};

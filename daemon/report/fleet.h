@@ -31,6 +31,7 @@ struct NodeReport {
   std::string file = {};
   std::string host = {};
   Reported judgement = {};
+  std::string run = {};  ///< its own host name and seed, which only a copy shares
   bool simulated = false;
   bool injected = false;
   std::string driver = {};

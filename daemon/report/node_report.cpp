@@ -78,6 +78,7 @@ NodeReport read_node_report(const std::filesystem::path& path) {
     NodeReport report{.file = path,
                       .host = json.at("host"),
                       .judgement = {verdict_of(json), json.value("reason_code", ""), json.value("reason", "")},
+                      .run = json.value("host", "") + " " + json.value("seed", ""),
                       .simulated = json.at("simulated"),
                       .injected = json.at("injected"),
                       .driver = json.value("driver", ""),

@@ -77,10 +77,11 @@ def test_odd_nodes_get_a_warning(node, fleet):
 def test_a_copied_report_is_no_second_node(node, fleet):
     for host in "de":
         fleet(host, lambda report: report["gpus"][0].update(uuid="GPU-1"))
-    fleet("f", lambda report: report.update(host="a.example"))
-    summary = node.json("summarize reports --expect d,e,f", 2)
-    assert outliers(summary) == [("e", "duplicate")]
-    assert [warning["text"] for warning in summary["warnings"]] == ["reports/a.json and reports/f.json are both from this host"]
+    fleet("f", lambda report: report.update(host="a.example", seed="0x1"))
+    fleet("g", lambda report: report.update(host="b.example"))
+    summary = node.json("summarize reports --expect d,e,f,g", 2)
+    assert outliers(summary) == [("e", "duplicate"), ("g", "duplicate")]
+    assert [warning["text"] for warning in summary["warnings"]] == [f"reports/{a}.json and reports/{b}.json are both from this host" for a, b in ("af", "bg")]
 
 
 def test_old_short_and_narrow_reports_and_each_cards_warnings_are_named(node, fleet):

@@ -60,8 +60,9 @@ void on_event(void* data, int domain, uint32_t id, const void* details) {
 std::string subscribe(const std::string& path, Capture& capture) {
   std::vector<std::string> files = cupti::candidates(path);
   // PyTorch brings its own copy, and two in one process would fight over the driver.
-  std::ranges::stable_partition(
-      files, [](const std::string& file) { return dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr; });
+  std::stable_partition(files.begin(), files.end(), [](const std::string& file) {
+    return dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr;
+  });
   std::string problem = std::string("CUPTI wasn't found; ") + cupti::kHowToGet;
   for (const std::string& file : files) {
     const SharedLibrary library(file);

@@ -15,7 +15,8 @@ thread_local std::weak_ptr<const ModuleCode> latest_of_thread;
 template <class Record>
 Record record_at(std::span<const char> code, uint64_t offset) {
   Record record{};
-  if (offset <= code.size() && sizeof record <= code.size() - offset) std::memcpy(&record, &code[offset], sizeof record);
+  if (offset <= code.size() && sizeof record <= code.size() - offset)
+    std::memcpy(&record, &code[offset], sizeof record);
   return record;
 }
 

@@ -32,7 +32,7 @@ class Unwritten {
   std::vector<ByteRange> within(uint64_t address, const Bytes& content) const {
     constexpr size_t kMostRanges = 16;
     std::vector<ByteRange> found;
-    for (const auto& range : ranges_ & span_of(address, content.size())) {
+    for (const auto& range : ranges_& span_of(address, content.size())) {
       const auto first = content.begin() + static_cast<ptrdiff_t>(range.lower() - address);
       const auto last = content.begin() + static_cast<ptrdiff_t>(range.upper() - address);
       if (found.size() < kMostRanges && std::count(first, last, 0) == last - first)

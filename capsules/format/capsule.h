@@ -54,7 +54,7 @@ struct RecordedLaunch {
   uint32_t shared_bytes = 0;
   bool cooperative = false;
 
-  auto operator<=>(const RecordedLaunch&) const = default;
+  auto operator<=>(const RecordedLaunch&) const = default;  // NOLINT(modernize-use-nullptr): it misreads the implied 0
   uint64_t blocks() const { return uint64_t{grid[0]} * grid[1] * grid[2]; }
   uint32_t threads() const { return block[0] * block[1] * block[2]; }
   /// "64x2 x 256 threads"

@@ -1,4 +1,5 @@
-// The few declarations of CUPTI that gpusoak uses, since a minimal toolkit has no cupti.h. A test checks them against it.
+// The few declarations of CUPTI that gpusoak uses, since a minimal toolkit has no cupti.h. A test checks them against
+// it.
 #pragma once
 
 #include <cstdint>

@@ -26,16 +26,17 @@ __device__ __forceinline__ void delay_sometimes(DelayTable& table, uint64_t pc, 
 
 }  // namespace
 
-extern "C" __device__ __noinline__ int delay_access(void* data, uint64_t pc, void* /*address*/, uint32_t /*bytes*/,
-                                                    uint32_t flags, const void* /*value*/) {
+extern "C" __device__ __attribute__((noinline)) int delay_access(void* data, uint64_t pc, void* /*address*/,
+                                                                 uint32_t /*bytes*/, uint32_t flags,
+                                                                 const void* /*value*/) {
   DelayTable& table = *static_cast<DelayTable*>(data);
   if ((flags & sanitizer::kAtomicFlags) == sanitizer::kAtomicFlags && table.has_atomics == 0) table.has_atomics = 1;
   delay_sometimes(table, pc, kAccessesPerDelay);
   return sanitizer::kSuccess;
 }
 
-extern "C" __device__ __noinline__ int delay_barrier(void* data, uint64_t pc, uint32_t /*barrier*/, uint32_t /*threads*/,
-                                                     uint32_t /*flags*/) {
+extern "C" __device__ __attribute__((noinline)) int delay_barrier(void* data, uint64_t pc, uint32_t /*barrier*/,
+                                                                  uint32_t /*threads*/, uint32_t /*flags*/) {
   delay_sometimes(*static_cast<DelayTable*>(data), pc, kBarriersPerDelay);
   return sanitizer::kSuccess;
 }

@@ -119,7 +119,8 @@ void load_capsule_steps(const Card& card) {
 }
 
 void enqueue_restoration(const Restoration& restoration, cudaStream_t stream) {
-  if (restoration.piece_count > 0) enqueue(compare_and_restore, {restoration.piece_count, kThreads}, stream, restoration);
+  if (restoration.piece_count > 0)
+    enqueue(compare_and_restore, {restoration.piece_count, kThreads}, stream, restoration);
 }
 
 // A block that takes all shared memory has its SM to itself, so one block per SM reaches them all.

@@ -47,7 +47,8 @@ Patcher::Patcher(const std::string& path) {
   }
   try {
     void* subscriber = nullptr;
-    call<sanitizer::Subscribe>("sanitizerSubscribe", &subscriber, +[](void*, int, uint32_t, const void*) {}, nullptr);
+    call<sanitizer::Subscribe>(
+        "sanitizerSubscribe", &subscriber, +[](void*, int, uint32_t, const void*) {}, nullptr);
   } catch (const DeviceError& error) {
     problem_ = error.what();
   }

@@ -88,8 +88,8 @@ class Player {
   virtual std::unique_ptr<LoadedCapsule> load(const Recording& recording, const Patches& patches) = 0;
 };
 
-/// Must be the process's first use of CUDA. `sanitizer` is that library's path, empty to search, or nothing if no delays
-/// are wanted.
+/// Must be the process's first use of CUDA. `sanitizer` is that library's path, empty to search, or nothing if no
+/// delays are wanted.
 std::unique_ptr<Player> open_cuda_player(const std::string& uuid, const MemoryRequest& memory,
                                          const std::optional<std::string>& sanitizer);
 /// Every capsule gives its recorded result there, unless its code is the name of a flaw in simulated_player.cpp.

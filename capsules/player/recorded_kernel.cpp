@@ -8,7 +8,8 @@ namespace gpusoak {
 
 void RecordedKernel::Unload::operator()(CUmodule module) const { GPUSOAK_DRIVER_FUNCTION(cuModuleUnload)(module); }
 
-RecordedKernel::RecordedKernel(const Recording& recording, const Card& card) : capsule_(recording.capsule), card_(card) {
+RecordedKernel::RecordedKernel(const Recording& recording, const Card& card)
+    : capsule_(recording.capsule), card_(card) {
   CUmodule module = nullptr;
   GPUSOAK_DRIVER(cuModuleLoadData, &module, recording.code.data());
   module_.reset(module);

@@ -29,8 +29,8 @@ constexpr DisturbanceWords kWords[] = {
 const DisturbanceWords& words_for(Disturbance disturbance) { return kWords[static_cast<size_t>(disturbance)]; }
 
 std::string difference_text(const BufferDifference& difference) {
-  const std::string place = fmt::format("In {}, {} words differ, from byte {} to byte {}.", difference.buffer,
-                                        difference.wrong_words, difference.first_byte, difference.last_byte);
+  std::string place = fmt::format("In {}, {} words differ, from byte {} to byte {}.", difference.buffer,
+                                  difference.wrong_words, difference.first_byte, difference.last_byte);
   if (difference.actual.empty()) return place;
   return fmt::format("{} Byte {} has {} instead of {}.", place, difference.example_byte, difference.actual,
                      difference.expected);

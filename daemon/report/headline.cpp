@@ -96,7 +96,7 @@ std::string headline(const Json& report) {
   std::vector<std::string> complaints = complaints_of(report);
   for (size_t dropped = 0;; ++dropped) {
     const std::string more = dropped > 0 ? fmt::format("; +{} more", dropped) : "";
-    const std::string line = printable(fmt::format("{}: {}{}", verdict_word(report), join(complaints, "; "), more));
+    std::string line = printable(fmt::format("{}: {}{}", verdict_word(report), join(complaints, "; "), more));
     if (line.size() <= kTerminalWidth) return line;
     if (complaints.size() == 1) return line.substr(0, kTerminalWidth - 3) + "...";
     complaints.pop_back();

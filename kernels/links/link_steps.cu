@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kThreads) move_atomically(Word* to, const Word
   }
 }
 
-__device__ __noinline__ void note_wrong_word(LinkScore* score, uint32_t trial, WrongLinkWord word) {
+__device__ __attribute__((noinline)) void note_wrong_word(LinkScore* score, uint32_t trial, WrongLinkWord word) {
   if (atomicMax(&score->last_failed_trial, trial + 1) <= trial) atomicAdd(&score->failures, 1);
   if (atomicExch(&score->has_wrong_word, 1) == 0) score->wrong_word = word;
 }

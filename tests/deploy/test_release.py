@@ -128,7 +128,7 @@ def test_the_rpm_installs_upgrades_and_removes_cleanly(tmp_path):
         test -d /var/cache/gpusoak
         rpm --verify --nodeps --noconfig gpusoak >&2
         rpm --query --queryformat '%{{VERSION}}\\n' gpusoak
-        gpusoak --version
+        gpusoak --version | sed -n 1p
 
         rpm --erase gpusoak >&2
         find /etc /usr/bin /usr/lib/gpusoak* /usr/lib/sys* /usr/share /var/cache /var/lib -maxdepth 3 -name 'gpusoak*' 2>/dev/null || true

@@ -68,8 +68,13 @@ void upload(uint64_t address, uint64_t value) {
 
 void launch(const char* symbol, uint32_t blocks, uint64_t first, uint64_t second = 0) {
   void* parameters[] = {&first, &second};
-  const cupti::LaunchArguments arguments{
-      bits_as<CUfunction>(symbol), {blocks, 1, 1}, {32, 1, 1}, 0, nullptr, parameters, nullptr};
+  const cupti::LaunchArguments arguments{reinterpret_cast<CUfunction>(const_cast<char*>(symbol)),
+                                         {blocks, 1, 1},
+                                         {32, 1, 1},
+                                         0,
+                                         nullptr,
+                                         parameters,
+                                         nullptr};
   call("cuLaunchKernel", arguments, [&] { ++*at(first); });
 }
 
@@ -125,7 +130,7 @@ CUresult cuCtxSynchronize() {
 }
 
 CUresult cuFuncGetName(const char** name, CUfunction function) {
-  *name = bits_as<const char*>(function);
+  *name = reinterpret_cast<const char*>(function);
   return CUDA_SUCCESS;
 }
 

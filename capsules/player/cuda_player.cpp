@@ -52,10 +52,10 @@ uint64_t aligned(uint64_t bytes) { return (bytes + kPieceAlignment - 1) / kPiece
 
 class CudaCapsule final : public LoadedCapsule {
  public:
-  CudaCapsule(const Stage& stage, const Recording& recording)
+  CudaCapsule(const Stage& stage, Reservations& reservations, const Recording& recording)
       : stage_(stage),
         recording_(recording),
-        addresses_(recording.capsule.buffers, stage.device),
+        addresses_(recording.capsule.buffers, reservations, stage.device),
         kernel_(recording, stage.card) {
     upload_contents();
     GPUSOAK_CUDA(cudaDeviceSynchronize());
@@ -229,9 +229,10 @@ class CudaPlayer final : public Player {
 
   const Card& card() const override { return stage_.card; }
   std::string missing_for_delays() const override { return patcher_ ? patcher_->problem() : "none were asked for"; }
+  void reserve(std::span<const Buffer> buffers) override { reservations_.add(buffers); }
 
   std::unique_ptr<LoadedCapsule> load(const Recording& recording, const Patches& patches) override {
-    auto capsule = std::make_unique<CudaCapsule>(stage_, recording);
+    auto capsule = std::make_unique<CudaCapsule>(stage_, reservations_, recording);
     if (patches.any() && !patcher_) throw DeviceError(missing_for_delays());
     if (patches.any() && patcher_) capsule->patch(*patcher_, patches);
     return capsule;
@@ -240,6 +241,7 @@ class CudaPlayer final : public Player {
  private:
   std::optional<Patcher> patcher_;
   Stage stage_;
+  Reservations reservations_;
 };
 
 }  // namespace

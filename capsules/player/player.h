@@ -84,6 +84,8 @@ class Player {
   virtual const Card& card() const = 0;
   /// Why no delays can be patched in, or nothing.
   virtual std::string missing_for_delays() const = 0;
+  /// Keeps their addresses free. Before the first load, it needs the buffers of all capsules that are to follow.
+  virtual void reserve(std::span<const Buffer> buffers) = 0;
   /// The recording must outlive the result. Throws AddressTaken or DeviceError.
   virtual std::unique_ptr<LoadedCapsule> load(const Recording& recording, const Patches& patches) = 0;
 };

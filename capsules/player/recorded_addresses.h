@@ -3,31 +3,40 @@
 
 #include <boost/noncopyable.hpp>
 #include <list>
+#include <set>
 #include <span>
 
 #include "capsules/format/capsule.h"
 
 namespace gpusoak {
 
+/// Addresses stay reserved until the process ends, because the driver doesn't hand out again what it has got back.
+class Reservations {
+ public:
+  /// Reserves those that it can. Any other allocation may take them, so all capsules' buffers should come first.
+  void add(std::span<const Buffer> buffers);
+  bool has(uint64_t window) const { return windows_.contains(window); }
+
+ private:
+  std::set<uint64_t> windows_;
+};
+
 class RecordedAddresses {
  public:
   /// Throws AddressTaken or DeviceError.
-  RecordedAddresses(std::span<const Buffer> buffers, int device);
+  RecordedAddresses(std::span<const Buffer> buffers, Reservations& reservations, int device);
 
  private:
-  /// One reservation, of which only the pages from the first to the last that is needed have memory.
-  class Window : boost::noncopyable {
+  class Mapping : boost::noncopyable {
    public:
-    explicit Window(uint64_t address);
-    ~Window();
-    void map(const ByteRange& pages, int device);
+    Mapping(const ByteRange& pages, int device);
+    ~Mapping();
 
    private:
-    uint64_t address_;
-    ByteRange mapped_;
+    ByteRange pages_;
   };
 
-  std::list<Window> windows_;
+  std::list<Mapping> mappings_;
 };
 
 }  // namespace gpusoak

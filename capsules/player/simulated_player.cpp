@@ -91,6 +91,7 @@ class SimulatedPlayer final : public Player {
 
   const Card& card() const override { return card_; }
   std::string missing_for_delays() const override { return ""; }
+  void reserve(std::span<const Buffer> /*buffers*/) override {}
   std::unique_ptr<LoadedCapsule> load(const Recording& recording, const Patches& patches) override {
     return std::make_unique<SimulatedCapsule>(recording, patches);
   }

@@ -38,7 +38,8 @@ void Node::take_skipped(Gpu& gpu, const CapsuleSkipped& skipped) {
   const auto& [subject, kind, text] = skipped;
   if (kind == CapsuleSkipped::address_taken) {
     ++gpu.worker.address_clashes[subject.kernel];
-    if (gpu.worker.address_clashes[subject.kernel] < kAddressAttempts) return;
+    if (gpu.worker.address_clashes[subject.kernel] < kAddressAttempts)
+      return recorder_.warn(gpu, fmt::format("{} has to wait for a new worker: {}", subject.kernel, text));
   }
   set_aside(gpu, subject, text);
   if (kind != CapsuleSkipped::unsuited && subject.bug.empty())

@@ -35,6 +35,18 @@ Conditions conditions_for(const Launch& launch) {
           .poison_unwritten = true};
 }
 
+std::vector<Buffer> buffers_of(std::span<const CapsuleTask> tasks) {
+  std::vector<Buffer> buffers;
+  for (const CapsuleTask& task : tasks) {
+    try {
+      std::ranges::move(read_capsule(task.file).buffers, std::back_inserter(buffers));
+    } catch (const BadCapsule&) {
+      continue;  // its turn reports it
+    }
+  }
+  return buffers;
+}
+
 class CapsuleWorker {
  public:
   CapsuleWorker(Parent& parent, const Assignment& assignment, Player& player)
@@ -47,6 +59,7 @@ class CapsuleWorker {
     // Workers that each live briefly would otherwise all run the same ones.
     if (soak.seconds > 0) std::rotate(queue.begin(), queue.begin() + dice_.below(queue.size()), queue.end());
     std::future<Recording> next = read_ahead(queue.front());
+    player_.reserve(buffers_of(soak.tasks));
     for (size_t turns = 0; !queue.empty() && (turns < soak.tasks.size() || Clock::now() < end); ++turns) {
       const CapsuleTask task = queue.front();
       queue.pop_front();

@@ -61,3 +61,10 @@ def test_a_recorded_program_is_unchanged_and_its_capsules_pass_and_catch_a_fault
     assert all(check["trials"] > 100 for check in node.json(soak, 0)["gpus"][0]["kernels"])
     report = node.json(f"{soak} --inject fault=bitflip,rate=0.01", 2)
     assert report["reason_code"] == "unresolved" and report["gpus"][0]["failures"] == report["gpus"][0]["faults_planted"] > 0
+
+
+def test_one_worker_runs_many_capsules_whose_addresses_overlap(node):
+    assert run(node, "capture", "--output", "suite", "--", PROGRAMS / "many_buffers").returncode == 0
+    gpu = node.json("burn-in --gpus 0 --capsules suite --kernels 'capsule_*' --duration 6s", 2)["gpus"][0]
+    assert gpu["capsules_not_run"] == {} and len(gpu["reproducers"]) == 24
+    assert all(capsule["trials"] > 0 == capsule["failures"] for capsule in gpu["reproducers"])

@@ -38,6 +38,9 @@ std::optional<Blame> blame_capsule_or_card(const CaseFacts& facts, const Capsule
   if (!witnesses.differ.empty())
     return Blame{Resolution::unresolved,
                  fmt::format("{}; it differs on {} too, so suspect the capsule", text, join(witnesses.differ))};
+  // Some kernels add in another order so rarely that qualifying misses it.
+  if (facts.like_rounding)
+    return Blame{Resolution::unresolved, text + "; that is as small as rounding, so it may be the capsule's own"};
   if (witnesses.is_awaited && facts.age < kWitnessSeconds) return std::nullopt;
   if (witnesses.has_reproduced) return blame_card(facts);
   return Blame{Resolution::unresolved,

@@ -33,7 +33,9 @@ struct CaseFacts {
   bool repeats = false;
   OwnChecks own_checks = OwnChecks::none_selected;
 
+  // For a mismatch in a capsule.
   std::optional<CapsuleWitnesses> capsule = {};
+  bool like_rounding = false;
 
   // For a crash or a link error.
   bool node_seen_since = false;  ///< the monitor and a new worker have had their chance to notice a common cause

@@ -46,6 +46,7 @@ struct Mismatch {
   std::string fingerprint = {};                ///< of the whole wrong tile
   std::string explanation = {};
   bool repeats = false;  ///< of a library's check: every trial was wrong, and running it again gave these same bits
+  bool like_rounding = false;  ///< of a capsule: another order of summation could explain it
 };
 
 struct Diagnosis {

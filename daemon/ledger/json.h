@@ -61,7 +61,7 @@ GPUSOAK_JSON_FIELDS(Launch, grid, block, blocks_per_sm, rotation, algorithm, str
 GPUSOAK_JSON_FIELDS(TrialRecord, kernel, form, variant, seed, extent, launch, fresh)
 GPUSOAK_JSON_FIELDS(WrongWord, offset, expected, actual, xor_mask)
 GPUSOAK_JSON_FIELDS(Mismatch, trial, slot, tile, wrong_word_count, wrong_words, flipped_bits, unwritten, fingerprint,
-                    explanation, repeats)
+                    explanation, repeats, like_rounding)
 GPUSOAK_JSON_FIELDS(Diagnosis, follows, suspect_sms, reruns, text)
 GPUSOAK_JSON_FIELDS(SecondOpinions, asked, answered, same_wrong_bits)
 GPUSOAK_JSON_FIELDS(Versions, gpusoak, build, cuda, driver, library)

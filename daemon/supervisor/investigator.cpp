@@ -122,11 +122,14 @@ void Investigator::confirm(const Gpu& gpu, const Result& result, const Mismatch&
 void Investigator::inquire(const Gpu& gpu, const Case& opened, const std::optional<Mismatch>& mismatch) {
   if (gpu.standing.has_failed()) return;
   const bool repeats = mismatch && mismatch->repeats;
+  const bool like_rounding = mismatch && mismatch->like_rounding;
   if (const auto under_way = find_inquiry(gpu, opened.suspicion); under_way != inquiries_.end() && !opened.in_ledger) {
     under_way->repeats &= repeats;
+    under_way->like_rounding &= like_rounding;
     return;
   }
-  Inquiry& inquiry = inquiries_.emplace_back(Inquiry{opened, gpu.uuid(), recorder_.seconds_run(), repeats});
+  Inquiry& inquiry =
+      inquiries_.emplace_back(Inquiry{opened, gpu.uuid(), recorder_.seconds_run(), repeats, like_rounding});
   // Other GPUs run a capsule in their own time.
   if (opened.suspicion.trial.kernel.empty() || is_capsule(opened.suspicion.trial.kernel)) return;
   Question question{opened.suspicion.id, opened.suspicion.trial};
@@ -279,6 +282,7 @@ CaseFacts Investigator::facts_of(const Inquiry& inquiry) const {
                   .disagreed = inquiry.opinions.answered - inquiry.agreed,
                   .earlier = earlier_resolution(gpu.standing, inquiry.suspicion),
                   .repeats = inquiry.repeats,
+                  .like_rounding = inquiry.like_rounding,
                   .disturbance = disturbance_since(inquiry.opened_at, gpu)};
   if (is_capsule(inquiry.suspicion.trial.kernel)) facts.capsule = witnesses_of(inquiry.suspicion.trial.kernel, gpu);
   const Kernel* const kernel = find_kernel(inquiry.suspicion.trial.kernel);

@@ -52,6 +52,7 @@ class Investigator {
     std::string uuid;
     double opened_at = 0;
     bool repeats = false;
+    bool like_rounding = false;
     std::set<std::string> unanswered = {};
     SecondOpinions opinions = {};
     uint32_t agreed = 0;

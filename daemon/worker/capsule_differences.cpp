@@ -120,7 +120,8 @@ std::optional<Mismatch> confirm_mismatch(const Recording& recording, const Playb
   Mismatch mismatch{.trial = static_cast<uint32_t>(wrong - playback.digests.begin()),
                     .tile = buffer,
                     .wrong_word_count = static_cast<uint32_t>(playback.buffers.at(buffer).wrong_words),
-                    .fingerprint = seed_text(*wrong)};
+                    .fingerprint = seed_text(*wrong),
+                    .like_rounding = differs_only_by_rounding(recording, playback)};
   for (const auto& [offset, expected, actual] : words) {
     if (mismatch.wrong_words.size() < kListed)
       mismatch.wrong_words.push_back({static_cast<uint32_t>(offset / sizeof(Word)), hex_word(expected),

@@ -90,10 +90,17 @@ def test_only_what_always_gives_the_recorded_bits_qualifies_and_the_rest_touches
 def test_a_mismatch_fails_a_gpu_only_if_another_has_confirmed_the_recording(node, make, qualified_on, tested, faulty, reason):
     file = make()
     node.run(f"qualify suite --simulate 8 --gpus {qualified_on}", 0)
-    line = f"burn-in --simulate 8 --gpus {tested} {SOAK} --inject fault=bitflip,kernel={name(file)},gpu={faulty}"
+    line = f"burn-in --simulate 8 --gpus {tested} {SOAK} --inject fault=nan,kernel={name(file)},gpu={faulty}"
     report = node.json(line, 1 if reason == "mismatch" else 2)
     assert report["reason_code"] == reason and "the buffer of argument 2" in report["reason"]
     assert faulty == "all" or all(gpu["verdict"] == "pass" for gpu in report["gpus"][1:])
+
+
+def test_a_difference_as_small_as_rounding_fails_no_gpu_and_is_no_pass(node, make):
+    file = make()
+    node.run("qualify suite --simulate 2", 0)
+    report = node.json(f"burn-in --simulate 2 {SOAK} --inject fault=stuck,kernel={name(file)},gpu=1", 2)
+    assert report["reason_code"] == "unresolved" and "as small as rounding" in report["reason"]
 
 
 def test_an_incident_replays_with_its_capsule(node, make):

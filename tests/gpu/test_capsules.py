@@ -65,6 +65,6 @@ def test_a_recorded_program_is_unchanged_and_its_capsules_pass_and_catch_a_fault
 
 def test_one_worker_runs_many_capsules_whose_addresses_overlap(node):
     assert run(node, "capture", "--output", "suite", "--", PROGRAMS / "many_buffers").returncode == 0
-    gpu = node.json("burn-in --gpus 0 --capsules suite --kernels 'capsule_*' --duration 6s", 2)["gpus"][0]
-    assert gpu["capsules_not_run"] == {} and len(gpu["reproducers"]) == 24
-    assert all(capsule["trials"] > 0 == capsule["failures"] for capsule in gpu["reproducers"])
+    daemon = node.start(f"burn-in --gpus 0 --capsules {node.folder}/suite --kernels 'capsule_*'")
+    status = daemon.wait_for(lambda s: s["gpus"] and sum(capsule["trials"] > 0 for capsule in s["gpus"][0]["reproducers"]) == 24, 60)
+    assert [capsule["failures"] for capsule in status["gpus"][0]["reproducers"]] == [0] * 24

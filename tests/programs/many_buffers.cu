@@ -11,7 +11,11 @@ __global__ void add_grid_size(const float* input, float* output) {
 
 int main() {
   std::vector<float*> buffers(kBuffers);
-  for (unsigned i = 0; i < kBuffers; ++i) buffers[i] = allocate<float>((5 + i % 3 * 4) << 20);
+  for (unsigned i = 0; i < kBuffers; ++i) {
+    const size_t count = (5 + i % 3 * 4) << 20;
+    buffers[i] = allocate<float>(count);
+    check(cudaMemset(buffers[i], 0, count * sizeof(float)));
+  }
   for (unsigned i = 0; i < 2 * kBuffers; ++i)
     launch(add_grid_size, 100 + i, kThreads, nullptr, buffers[5 * i % kBuffers], buffers[(7 * i + 3) % kBuffers]);
   print_sum(buffers.front(), kThreads);

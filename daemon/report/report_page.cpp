@@ -56,17 +56,25 @@ Html bugs_of(const Json& gpus) {
       by_name[SubjectName{bug.at("kernel"), bug.at("bug")}.text()].push_back(bug);
   }
   Rows table{{"Known bug", "Trials in this run", "Caught"}};
+  Rows capsules{{"Capsule", "Trials in this run", "Differed"}};
   std::vector<ShapeRow> shapes;
   for (const auto& [name, bugs] : by_name) {
     Tally run;
     for (const Json& bug : bugs) run += {bug.at("run_trials"), bug.at("run_failures")};
     if (run.trials == 0) continue;
-    table.push_back({name, count_text(static_cast<double>(run.trials)),
-                     run.failures > 0 ? rate_text(run.ratio()) : "not provoked"});
+    const std::string trials = count_text(static_cast<double>(run.trials));
+    if (is_capsule(name)) {
+      capsules.push_back({bugs.front().at("kernel"), trials, run.failures > 0 ? rate_text(run.ratio()) : "never"});
+      continue;
+    }
+    table.push_back({name, trials, run.failures > 0 ? rate_text(run.ratio()) : "not provoked"});
     shapes.push_back({name, bugs});
   }
-  if (shapes.empty()) return {};
-  return fill("bugs", {{"table", html_table(table, "cards")}, {"shapes", shape_tables(shapes, Hue::calm)}});
+  Html sections;
+  if (!shapes.empty())
+    sections += fill("bugs", {{"table", html_table(table, "cards")}, {"shapes", shape_tables(shapes, Hue::calm)}});
+  if (capsules.size() > 1) sections += fill("unqualified", {{"table", html_table(capsules, "cards")}});
+  return sections;
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ std::string reproducer_line(const Json& report) {
   for (const Json& gpu : report.at("gpus")) {
     for (const Json& bug : gpu.at("reproducers")) {
       const std::string name = SubjectName{bug.at("kernel"), bug.at("bug")}.text();
+      if (is_capsule(name)) continue;
       if (bug.at("run_trials") > 0) ran.insert(name);
       if (bug.at("run_failures") > 0) showed.insert(name);
     }

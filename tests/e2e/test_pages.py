@@ -63,9 +63,9 @@ def test_the_report_of_a_failure(node, browser):
     assert len(suites.findall(".//testcase")) == 1 + 8 * 4 + 56
 
 
-def test_the_report_of_a_healthy_h100_has_nothing_red(node, browser):
-    """A stand-in for the daemon answers `status` with what a real one said."""
-    recorded = json.loads((Path(__file__).parent / "h100_status.json").read_text())
+def test_the_report_of_a_real_card_that_passed_has_nothing_red(node, browser):
+    """A stand-in for the daemon answers `status` with what a real one said of an H200 with capsules, whose power limit was 200 W."""
+    recorded = json.loads((Path(__file__).parent / "h200_status.json").read_text())
     node.state.mkdir()
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(node.state / "status.sock"))
@@ -79,13 +79,15 @@ def test_the_report_of_a_healthy_h100_has_nothing_red(node, browser):
 
         threading.Thread(target=answer, daemon=True).start()
         node.run("status --html a.html", 0)
-        assert max(map(len, node.run("status", 0).stdout.splitlines())) <= 80
+        text = node.run("status", 0).stdout
+        assert max(map(len, text.splitlines())) <= 80 and "ran 8 kernels with known bugs" in text
     browser.open(f"file://{node.folder}/a.html")
-    assert len(browser.texts(".sms span")) == 132 and browser.texts(".attention") == []
-    assert re.search(r"TOP/s\t[\d.]+ TB/s\t\d+ MHz\t5.0 x16", browser.texts(".overview tbody tr")[0])
+    assert len(browser.texts(".sms span")) == 132 and "power limit is 200 W" in browser.texts(".attention")[0]
+    assert re.search(r"TOP/s\t-\t[\d.]+ TB/s\t\d+ MHz\t5.0 x16", browser.texts(".overview tbody tr")[0])
     assert "missing_barrier" in browser.texts("#bugs")[0] and "missing_barrier" not in browser.texts("#evidence")[0]
-    browser.print_to(node.folder / "h100.pdf")
-    look_at(browser, node, "h100")
+    assert re.search(r"Capsules that have not qualified.*capsule_flash_bwd\w+\t92\t1 in 1", browser.texts("#bugs")[0], re.S)
+    browser.print_to(node.folder / "h200.pdf")
+    look_at(browser, node, "h200")
     assert browser.red() == []
 
 

@@ -15,6 +15,9 @@ target_link_libraries(gpusoak_daemon
 # Sanitized code is slow to compile. The kernels' host references stay optimized, or goldens would take too long.
 if(GPUSOAK_SANITIZE)
   target_compile_options(gpusoak_daemon PRIVATE -O0)
+endif()
+# Not for a release, where ccache saves more and couldn't be used with these.
+if(GPUSOAK_SANITIZE OR GPUSOAK_LOCAL_GPUS)
   target_precompile_headers(gpusoak_daemon PRIVATE
     <algorithm> <chrono> <filesystem> <functional> <map> <thread> <fmt/format.h> <nlohmann/json.hpp>)
 endif()

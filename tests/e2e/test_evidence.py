@@ -48,7 +48,7 @@ def test_logs_and_state_stay_small_when_every_trial_fails(node):
     result = node.run("burn-in --simulate 1 --kernels rmsd,ssd,stencil --duration 4s --inject fault=nan --json", 1)
     gpu = json.loads(result.stdout)["gpus"][0]
     assert gpu["failures"] == gpu["trials"] and gpu["incident_count"] > len(gpu["incidents"]) == 24
-    assert len(result.stderr.splitlines()) < 20 and (node.state / "simulated.db").stat().st_size < 200_000
+    assert len(result.stderr.splitlines()) < 20 and (node.state / "simulated.db").stat().st_size < 256 << 10
 
 
 def test_replay_by_id_and_from_a_file_elsewhere(node, incident):

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/device/graph_capture.h"
+
 namespace gpusoak {
 namespace {
 
@@ -135,25 +137,10 @@ class CudaBatch final : public Batch {
 
   GraphExec capture(uint32_t trials) {
     Trial trial = trial_on(own_->stream.get());
-    const auto end_capture = [&](cudaError_t& error) {
-      cudaGraph_t graph = nullptr;
-      error = cudaStreamEndCapture(trial.stream, &graph);
-      return Graph(graph);
-    };
-    cudaError_t captured = cudaSuccess;
-    GPUSOAK_CUDA(cudaStreamBeginCapture(trial.stream, cudaStreamCaptureModeRelaxed));
-    try {
+    return capture_graph(trial.stream, [&] {
       for (; trial.frame.trial_offset < trials; ++trial.frame.trial_offset) enqueue_trial(trial);
       enqueue_advance(bench_.board.get(), trials, trial.stream);
-    } catch (...) {
-      end_capture(captured);
-      throw;
-    }
-    const Graph graph = end_capture(captured);
-    GPUSOAK_CUDA(captured);
-    cudaGraphExec_t exec = nullptr;
-    GPUSOAK_CUDA(cudaGraphInstantiate(&exec, graph.get(), 0));
-    return GraphExec(exec);
+    });
   }
 
   void begin(uint64_t salt) {

@@ -3,22 +3,27 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/device/graph_capture.h"
+
 namespace gpusoak {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// Windows start at one of this many multiples of 256 words. No lane comes back to one within a round.
-constexpr size_t kStarts = 61;
+/// Windows start at one of this many multiples of 256 words. Every round's length divides it, so a series of rounds
+/// never ends on the window with which the next begins.
+constexpr size_t kStarts = 60;
+constexpr uint32_t kRoundsPerGraph = 8;
 constexpr size_t kAlignment = 256;
 /// Atomics are slow on a link, so their trials move this fraction of a window.
 constexpr size_t kAtomicDivisor = 64;
 
 enum class Way { copy, loads, stores, atomics };
 
+/// One round of a lane, which has at least two trials.
 std::vector<Way> ways_of(LinkCheck check, bool has_atomics) {
-  if (check == LinkCheck::peer_copy) return {Way::copy};
+  if (check == LinkCheck::peer_copy) return {Way::copy, Way::copy};
   if (has_atomics) return {Way::loads, Way::stores, Way::atomics};
   return {Way::loads, Way::stores};
 }
@@ -31,39 +36,63 @@ class Crosser {
     enqueue_fill({sender.port.buffer.get(), kWindowWords + kStarts * kAlignment}, crossing.data(), queue_of(sender, 0));
     finish(sender);
     use(receiver);
-    Port::Scores blank{};
-    blank.planting.salt = crossing.seed;
-    GPUSOAK_CUDA(cudaMemcpyAsync(scores(), &blank, sizeof blank, cudaMemcpyHostToDevice, queue_of(receiver, 0).stream));
+    Scores blank{};
+    for (size_t lane = 0; lane < kLanes; ++lane) blank[lane].board.salt = crossing.seed + lane;
+    GPUSOAK_CUDA(cudaMemcpyAsync(scores_of(0), blank.data(), sizeof blank, cudaMemcpyHostToDevice,
+                                 queue_of(receiver, 0).stream));
     finish(receiver);
   }
 
-  /// Enough trials for each way to have a turn on each lane.
-  uint32_t round() const { return static_cast<uint32_t>(kLanes * ways_.size()); }
-
-  /// Returns the bytes that were moved.
-  double run(uint32_t trials) {
-    double words = 0;
-    for (uint32_t i = 0; i < trials; ++i) words += static_cast<double>(enqueue_trial(trials_++));
+  /// Loads the code, wakes the link, and makes the graphs.
+  void warm_up() {
+    run(1);
+    if (crossing_.check != LinkCheck::peer_copy) return;
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      cudaStream_t stream = queue_of(receiver_, lane).stream;
+      graphs_.push_back(capture_graph(stream, [&] { enqueue_rounds(kRoundsPerGraph, lane, lane + 1); }));
+      GPUSOAK_CUDA(cudaGraphUpload(graphs_.back().get(), stream));
+    }
     finish(receiver_);
-    return words * sizeof(Word);
   }
 
-  CrossingOutcome outcome() const {
-    Port::Scores seen{};
-    GPUSOAK_CUDA(cudaMemcpyAsync(&seen, scores(), sizeof seen, cudaMemcpyDeviceToHost, queue_of(receiver_, 0).stream));
+  /// On every lane.
+  void run(uint32_t rounds) {
+    const uint32_t replays = graphs_.empty() ? 0 : rounds / kRoundsPerGraph;
+    for (uint32_t i = 0; i < replays * kLanes; ++i)
+      GPUSOAK_CUDA(cudaGraphLaunch(graphs_[i % kLanes].get(), queue_of(receiver_, i % kLanes).stream));
+    enqueue_rounds(rounds - replays * kRoundsPerGraph, 0, kLanes);
     finish(receiver_);
-    CrossingOutcome outcome{.trials = trials_, .planted = seen.planting.planted};
-    for (const LinkScore& lane : seen.lanes) {
-      outcome.failures += lane.failures;
-      if (lane.has_wrong_word != 0) outcome.wrong_word = lane.wrong_word;
+  }
+
+  double bytes_per_round() const {
+    size_t words = 0;
+    for (const Way way : ways_) words += words_of(way);
+    return static_cast<double>(kLanes * words * sizeof(Word));
+  }
+
+  /// The device counts the trials, so one that never ran isn't among them.
+  CrossingOutcome outcome() const {
+    Scores seen{};
+    GPUSOAK_CUDA(
+        cudaMemcpyAsync(seen.data(), scores_of(0), sizeof seen, cudaMemcpyDeviceToHost, queue_of(receiver_, 0).stream));
+    finish(receiver_);
+    CrossingOutcome outcome;
+    for (const auto& [board, link] : seen) {
+      outcome.trials += board.progress.trials_done;
+      outcome.planted += board.planted;
+      outcome.failures += link.failures;
+      if (link.has_wrong_word != 0) outcome.wrong_word = link.wrong_word;
     }
     return outcome;
   }
 
  private:
+  using Scores = std::array<Port::LaneScores, kLanes>;
+
+  static size_t words_of(Way way) { return way == Way::atomics ? kWindowWords / kAtomicDivisor : kWindowWords; }
   static void use(const End& end) { GPUSOAK_CUDA(cudaSetDevice(end.device)); }
   static Queue queue_of(const End& end, size_t lane) { return {end.port.lanes[lane].stream.get(), end.sm_count}; }
-  Port::Scores* scores() const { return receiver_.port.scores.get(); }
+  Port::LaneScores* scores_of(size_t lane) const { return receiver_.port.scores.get() + lane; }
 
   static void finish(const End& end) {
     for (const Port::Lane& lane : end.port.lanes) GPUSOAK_CUDA(cudaStreamSynchronize(lane.stream.get()));
@@ -79,8 +108,9 @@ class Crosser {
 
   void enqueue_transfer(Way way, std::span<Word> to, const Word* from, size_t lane) const {
     if (way == Way::copy) {
-      GPUSOAK_CUDA(cudaMemcpyPeerAsync(to.data(), receiver_.device, from, sender_.device, to.size_bytes(),
-                                       queue_of(receiver_, lane).stream));
+      // With peer access enabled this does what cudaMemcpyPeerAsync does, which no graph can hold.
+      GPUSOAK_CUDA(
+          cudaMemcpyAsync(to.data(), from, to.size_bytes(), cudaMemcpyDefault, queue_of(receiver_, lane).stream));
       return;
     }
     if (way == Way::loads) return enqueue_move(to, from, queue_of(receiver_, lane));
@@ -90,29 +120,34 @@ class Crosser {
     hand_over(sender_, receiver_, lane);
   }
 
-  /// Returns how many words it moves.
-  size_t enqueue_trial(uint32_t trial) const {
-    const size_t lane = trial % kLanes;
-    const Way way = ways_[trial / kLanes % ways_.size()];
-    const size_t start = trial % kStarts * kAlignment;
-    const std::span<Word> to(receiver_.port.buffer.get() + lane * kWindowWords,
-                             way == Way::atomics ? kWindowWords / kAtomicDivisor : kWindowWords);
+  /// `offset` is the trial's place among those that are given to its lane at one time.
+  void enqueue_trial(size_t lane, uint32_t offset) const {
+    const Way way = ways_[offset % ways_.size()];
+    const size_t start = offset % kStarts * kAlignment;
+    const std::span<Word> to(receiver_.port.buffer.get() + lane * kWindowWords, words_of(way));
     enqueue_transfer(way, to, sender_.port.buffer.get() + start, lane);
 
     const Queue queue = queue_of(receiver_, lane);
-    if (crossing_.fault) {
-      const Frame frame{.progress = &scores()->planting.progress, .trial_offset = trial, .slots = 1};
-      enqueue_fault(*crossing_.fault, frame, to, &scores()->planting, queue.stream);
+    Port::LaneScores* const scores = scores_of(lane);
+    const Frame frame{.progress = &scores->board.progress, .trial_offset = offset, .slots = 1};
+    if (crossing_.fault) enqueue_fault(*crossing_.fault, frame, to, &scores->board, queue.stream);
+    enqueue_link_comparison(to, crossing_.data(), static_cast<uint32_t>(start), frame, &scores->link, queue);
+  }
+
+  void enqueue_rounds(uint32_t rounds, size_t first_lane, size_t end_lane) const {
+    const auto trials = static_cast<uint32_t>(rounds * ways_.size());
+    for (uint32_t offset = 0; offset < trials; ++offset) {
+      for (size_t lane = first_lane; lane < end_lane; ++lane) enqueue_trial(lane, offset);
     }
-    enqueue_link_comparison(to, crossing_.data(), static_cast<uint32_t>(start), trial, &scores()->lanes[lane], queue);
-    return to.size();
+    for (size_t lane = first_lane; lane < end_lane; ++lane)
+      enqueue_advance(&scores_of(lane)->board, trials, queue_of(receiver_, lane).stream);
   }
 
   const Crossing& crossing_;
   const End& sender_;
   const End& receiver_;
   std::vector<Way> ways_;
-  uint32_t trials_ = 0;
+  std::vector<GraphExec> graphs_;  ///< one for each lane, or none
 };
 
 }  // namespace
@@ -126,21 +161,20 @@ Event Port::make_ordering_event() {
 CrossingOutcome cross(const Crossing& crossing, const End& sender, const End& receiver, bool has_atomics,
                       std::chrono::microseconds time) {
   Crosser crosser(crossing, sender, receiver, has_atomics);
-  // The first round loads code and wakes the link, so it isn't timed. The pace so far sizes each later stretch.
-  crosser.run(crosser.round());
+  crosser.warm_up();
+  // The pace so far sizes each later stretch.
   const auto start = Clock::now();
-  double bytes = 0;
   double rounds = 0;
   double next = 1;
   Seconds spent{0};
   do {
-    bytes += crosser.run(static_cast<uint32_t>(next) * crosser.round());
+    crosser.run(static_cast<uint32_t>(next));
     rounds += next;
     spent = Clock::now() - start;
     next = std::ceil(rounds * ((time - spent) / spent));
   } while (spent < time / 2);
   CrossingOutcome outcome = crosser.outcome();
-  outcome.bytes_per_second = bytes / spent.count();
+  outcome.bytes_per_second = rounds * crosser.bytes_per_round() / spent.count();
   return outcome;
 }
 

@@ -3,6 +3,9 @@
 // A trial moves a window of the sender's buffer into the receiver's, where it is compared. The window shifts with each
 // trial, so what an earlier one left is as wrong as poison would be. Trials take turns on two lanes, each with its own
 // streams and its own part of the receiver's buffer, so that the link stays busy while one lane compares.
+//
+// A fast card copies a window in less time than the host needs to launch the copy and its comparison, so peer_copy's
+// trials are replayed as graphs. peer_access launches on both cards, and gives its trials to the streams one by one.
 #pragma once
 
 #include <array>
@@ -13,8 +16,8 @@
 namespace gpusoak {
 
 constexpr size_t kLanes = 2;
-/// Large enough to hide the time of a launch, and small enough that the windows of one crossing stay in an H100's L2.
-/// The cards' memories then don't hold the link back.
+/// Large enough to hide the gap between two steps, and small enough that the windows of one crossing stay in an H100's
+/// L2. The cards' memories then don't hold the link back.
 constexpr size_t kWindowWords = 12 * kMiB / sizeof(Word);
 
 /// What a card needs for one crossing in one direction. All of it belongs to the device that is current when it's made.
@@ -24,16 +27,16 @@ struct Port {
     Event done = make_ordering_event();
   };
 
-  struct Scores {
-    Scoreboard planting;
-    LinkScore lanes[kLanes];
+  struct LaneScores {
+    Scoreboard board;  ///< for the number of the trial, and the planted faults
+    LinkScore link;
   };
 
   static Event make_ordering_event();
 
   std::array<Lane, kLanes> lanes = {};
   DeviceArray<Word> buffer = device_array<Word>(kLanes * kWindowWords);
-  DeviceArray<Scores> scores = device_array<Scores>(1);
+  DeviceArray<LaneScores> scores = device_array<LaneScores>(kLanes);
 };
 
 struct End {

@@ -34,7 +34,7 @@ __device__ __attribute__((noinline)) void note_wrong_word(LinkScore* score, uint
 }
 
 __global__ void __launch_bounds__(kThreads) compare(const uint4* __restrict__ quads, uint32_t count, Input data,
-                                                    uint32_t first_index, uint32_t trial, LinkScore* score) {
+                                                    uint32_t first_index, Frame frame, LinkScore* score) {
   bool is_wrong = false;
   WrongLinkWord wrong;
 #pragma unroll 4
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kThreads) compare(const uint4* __restrict__ qu
       ++index;
     }
   }
-  if (is_wrong) note_wrong_word(score, trial, wrong);
+  if (is_wrong) note_wrong_word(score, frame.trial(), wrong);
 }
 
 Dimensions size_for(const Queue& queue) { return {queue.sm_count * kBlocksPerSm, kThreads}; }
@@ -70,10 +70,10 @@ void enqueue_atomic_move(std::span<Word> to, const Word* from, const Queue& queu
   enqueue(move_atomically, size_for(queue), queue.stream, to.data(), from, to.size());
 }
 
-void enqueue_link_comparison(std::span<const Word> words, const Input& data, uint32_t first_index, uint32_t trial,
+void enqueue_link_comparison(std::span<const Word> words, const Input& data, uint32_t first_index, const Frame& frame,
                              LinkScore* score, const Queue& queue) {
   enqueue(compare, size_for(queue), queue.stream, reinterpret_cast<const uint4*>(words.data()), words.size() / 4, data,
-          first_index, trial, score);
+          first_index, frame, score);
 }
 
 }  // namespace gpusoak

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernels/core/cuda.h"
+#include "kernels/core/frame.h"
 #include "kernels/links/links.h"
 
 namespace gpusoak {
@@ -27,8 +28,8 @@ void enqueue_fill(std::span<Word> words, const Input& data, const Queue& queue);
 void enqueue_move(std::span<Word> to, const Word* from, const Queue& queue);
 /// The same by atomic additions, in such a way that a wrong old value spoils the result too.
 void enqueue_atomic_move(std::span<Word> to, const Word* from, const Queue& queue);
-/// `words` should hold `data` from `first_index` on.
-void enqueue_link_comparison(std::span<const Word> words, const Input& data, uint32_t first_index, uint32_t trial,
+/// `words` should hold `data` from `first_index` on. `frame` gives the trial's number.
+void enqueue_link_comparison(std::span<const Word> words, const Input& data, uint32_t first_index, const Frame& frame,
                              LinkScore* score, const Queue& queue);
 
 }  // namespace gpusoak

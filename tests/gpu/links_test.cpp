@@ -33,8 +33,7 @@ TEST_F(LinkChecks, OnlyTheCrossingWithTheFaultFailsBesideOthersAndHeat) {
       const Crossing crossings[] = {{check, {0, 1}, 1}, {check, {1, 0}, 2, Fault{kind, 0.2}}, {check, {0, 0}, 3}};
       const std::vector<CrossingOutcome> outcomes = links().run(crossings, 100ms, true);
       EXPECT_EQ(outcomes[0].failures + outcomes[2].failures, 0);
-      // Two lanes that plant at the same moment may count as one.
-      EXPECT_GE(outcomes[1].failures, outcomes[1].planted);
+      EXPECT_EQ(outcomes[1].failures, outcomes[1].planted);
       EXPECT_GT(outcomes[1].planted, 0);
       EXPECT_LT(outcomes[1].failures, outcomes[1].trials);
       const auto [index, actual] = outcomes[1].wrong_word.value_or(WrongLinkWord());

@@ -75,11 +75,15 @@ Step Planner::next(const TimeSpent& spent) {
     return take_queued();
   }
   if (spent.in(Phase::sustained) < stretch_) return {next_hot_job(), Phase::sustained, {kHotTime}, kStretchTurn};
-  // A check that is meant to follow a hot job has to come at once.
-  const bool may_wait = queue_.empty() || queue_.front().phase != Phase::after_heat;
-  if (const std::optional<Step> step = may_wait ? overdue(spent) : std::nullopt) return *step;
   if (queue_.empty()) add_cycle();
+  if (const std::optional<Step> step = may_wait(queue_.front()) ? overdue(spent) : std::nullopt) return *step;
   return take_queued();
+}
+
+/// A check that is meant to follow a hot job has to come at once. So do the first speeds after the stretch: the card is
+/// then at its hottest, and limits need them before capsules take the rest of a burn-in.
+bool Planner::may_wait(const Step& step) const {
+  return step.phase != Phase::after_heat && (step.phase != Phase::speed || cycle_ > 1);
 }
 
 Step Planner::take_queued() {

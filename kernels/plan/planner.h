@@ -66,6 +66,7 @@ class Planner {
   Step next(const TimeSpent& spent);
 
  private:
+  bool may_wait(const Step& step) const;
   Step take_queued();
   std::optional<Step> overdue(const TimeSpent& spent);
   const Job& next_hot_job();

@@ -43,6 +43,7 @@ struct BurnIn {
   std::set<Phase> phases;
   std::set<std::string> heaters;
   std::set<std::string> fresh;
+  std::map<std::string, Seconds> first_rated;
 };
 
 BurnIn burn_in(std::vector<Subject> subjects, Seconds length, double overrun) {
@@ -63,6 +64,7 @@ BurnIn burn_in(std::vector<Subject> subjects, Seconds length, double overrun) {
     if (unbroken) run.heaters.insert(step.job.kernel->name);
     if (step.job.kernel->name == "memory") run.memory += time;
     if (step.phase == Phase::fresh) run.fresh.insert(step.job.kernel->name);
+    if (step.rated_after) run.first_rated.try_emplace(step.job.kernel->name, spent.total());
   }
   return run;
 }
@@ -145,6 +147,13 @@ TEST(Planner, ALongBurnInGivesAThirdToUnbrokenHeatAndATenthToMemory) {
 TEST(Planner, HeatAndMemoryLeaveTimeForEveryOtherPhaseThoughStepsOverrun) {
   EXPECT_EQ(burn_in(subjects_without(), 8min, 1).phases.size(), std::size(kPhaseNames));
   EXPECT_EQ(burn_in(subjects_without(), 30min, 3).phases.size(), std::size(kPhaseNames));
+}
+
+TEST(Planner, AFiveMinuteBurnInHasEverySpeedBeforeCapsulesTakeItsLastPart) {
+  const BurnIn run = burn_in(subjects_without(), 5min, 1.5);
+  EXPECT_EQ(run.first_rated.size(), burn_in(subjects_without(), 60min, 1).first_rated.size());
+  EXPECT_TRUE(run.first_rated.contains("gemm_bf16"));
+  for (const auto& [kernel, time] : run.first_rated) EXPECT_LT(time / 5min, 0.7) << kernel;
 }
 
 TEST(Planner, GpusoaksOwnKernelsHeatACardWithoutTheLibrary) {

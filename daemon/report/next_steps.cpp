@@ -86,13 +86,14 @@ class Advisor {
 
   static NextStep drain(const std::string& why) { return {"Drain the node. " + why}; }
   static NextStep kernel_log() { return {"Look for Xid errors in the kernel's log.", {"dmesg | grep NVRM"}}; }
-  NextStep burn_in(const std::string& why) const { return {why, {on_gpu("burn-in")}}; }
+  NextStep burn_in(const std::string& why) const { return {why, {on_gpu("burn-in") + node_.capsule_flag}}; }
   NextStep bundle() const {
     return {"Save the evidence for the vendor.",
             {on_gpu(fmt::format("export --bundle gpu{}.tar.gz", gpu_.identity.index))}};
   }
   NextStep retest(const std::string& when) const {
-    return {when + ", clear the verdict and test the GPU again.", {on_gpu("clear"), command("burn-in")}};
+    return {when + ", clear the verdict and test the GPU again.",
+            {on_gpu("clear"), command("burn-in") + node_.capsule_flag}};
   }
 
   /// Before the last step. A running daemon has to give the GPU up first.

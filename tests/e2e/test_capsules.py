@@ -93,6 +93,8 @@ def test_a_mismatch_fails_a_gpu_only_if_another_has_confirmed_the_recording(node
     line = f"burn-in --simulate 8 --gpus {tested} {SOAK} --inject fault=nan,kernel={name(file)},gpu={faulty}"
     report = node.json(line, 1 if reason == "mismatch" else 2)
     assert report["reason_code"] == reason and "the buffer of argument 2" in report["reason"]
+    advised = [line for step in report["gpus"][0]["next_steps"] for line in step["commands"] if "burn-in" in line]
+    assert advised and all(f"--capsules {file.parent}" in line for line in advised)
     assert faulty == "all" or all(gpu["verdict"] == "pass" for gpu in report["gpus"][1:])
 
 

@@ -38,6 +38,12 @@ std::string function_name(std::string title) {
   return name.empty() ? "kernel" : name.substr(0, kLongest);
 }
 
+std::optional<std::string> RecordingCard::obstacle_on(int other_architecture) const {
+  if (other_architecture == architecture) return std::nullopt;
+  return "it was recorded on sm_" + std::to_string(architecture) + ", and this GPU is sm_" +
+         std::to_string(other_architecture);
+}
+
 std::string Capsule::name() const { return function_name(title) + "_" + checksum.substr(0, 8); }
 
 uint64_t Capsule::memory_bytes() const {

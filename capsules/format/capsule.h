@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -66,6 +67,9 @@ struct RecordingCard {
   std::string model = {};
   int architecture = 0;
   uint32_t sm_count = 0;
+
+  /// Why its capsules can't run on a card of that architecture. Nothing if they can.
+  std::optional<std::string> obstacle_on(int other_architecture) const;
 };
 
 struct Capsule {

@@ -166,6 +166,10 @@ Recording read_recording(const fs::path& file) {
   return recording;
 }
 
+Bytes read_code(const fs::path& file, const Capsule& capsule) {
+  return naming(file, [&] { return chunks_of(file).load(capsule.code); });
+}
+
 Qualification::Qualification(const fs::path& capsule_file, const Capsule& capsule, bool simulated)
     : file_(fs::path(capsule_file).replace_extension(simulated ? ".simulated" : ".qualified")),
       checksum_(capsule.checksum) {}

@@ -17,6 +17,7 @@ std::filesystem::path write_capsule(const std::filesystem::path& folder, Recordi
 Capsule parse_capsule(const Bytes& content);
 Capsule read_capsule(const std::filesystem::path& file);
 Recording read_recording(const std::filesystem::path& file);
+Bytes read_code(const std::filesystem::path& file, const Capsule& capsule);
 
 /// The UUIDs of the cards. Simulated cards have a file of their own, so they never vouch for a capsule on real ones.
 class Qualification {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "capsules/format/capsule_file.h"
-#include "capsules/format/chunks.h"
 #include "capsules/nvidia/source_lines.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/output.h"
@@ -67,7 +66,7 @@ Json sweep_json_of(const std::variant<CapsuleSweep, Unswept>& result, const Caps
   const auto& sweep = std::get<CapsuleSweep>(result);
   if (sweep.instructions.empty()) return capsule_sweep_json(sweep, {});
   const Capsule capsule = read_capsule(info.task.file);
-  const Bytes code = Chunks(fs::canonical(info.task.file).parent_path()).load(capsule.code);
+  const Bytes code = read_code(info.task.file, capsule);
   return capsule_sweep_json(sweep, source_lines(code, capsule.symbol, sweep.instructions, config.capture.cupti));
 }
 

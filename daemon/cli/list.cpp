@@ -84,7 +84,7 @@ ExitCode list(const Config& config) {
       if (!kernel.applies(id.architecture)) lacking.emplace_back(kernel.name);
     }
     for (const CapsuleInfo& capsule : config.capsules) {
-      if (capsule.card.architecture != id.architecture) lacking.push_back(capsule.name());
+      if (capsule.card.obstacle_on(id.architecture)) lacking.push_back(capsule.name());
     }
     const std::string problem = found.obstacle.value_or(Obstacle()).text;
     gpus.push_back({{"gpu", id.index},

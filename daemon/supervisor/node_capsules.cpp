@@ -4,11 +4,9 @@
 namespace gpusoak {
 
 void Node::select_capsule(Gpu& gpu, const SubjectName& name) const {
-  const int recorded = config_.find_capsule(name.kernel)->card.architecture;
-  const int own = gpu.identity().architecture;
-  if (recorded != own)
-    gpu.work.capsules_not_run[name.kernel] =
-        fmt::format("it was recorded on sm_{}, and this GPU is sm_{}", recorded, own);
+  const RecordingCard& recorder = config_.find_capsule(name.kernel)->card;
+  if (const auto obstacle = recorder.obstacle_on(gpu.identity().architecture))
+    gpu.work.capsules_not_run[name.kernel] = *obstacle;
   gpu.work.subjects[name].selected = !gpu.work.capsules_not_run.contains(name.kernel);
 }
 

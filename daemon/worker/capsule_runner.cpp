@@ -20,9 +20,7 @@ CapsuleRunner::CapsuleRunner(Player& player, const SubjectName& subject, Recordi
     : player_(player), subject_(subject), recording_(std::move(recording)), listener_(std::move(listener)) {
   const Capsule& capsule = recording_.capsule;
   const Card& card = player.card();
-  if (capsule.card.architecture != card.architecture)
-    throw UnsuitedCapsule(
-        fmt::format("it was recorded on sm_{}, and this GPU is sm_{}", capsule.card.architecture, card.architecture));
+  if (const auto obstacle = capsule.card.obstacle_on(card.architecture)) throw UnsuitedCapsule(*obstacle);
   if (capsule.device_bytes() > card.workspace_bytes)
     throw UnsuitedCapsule(fmt::format("it needs {} of device memory, and --memory allows {}",
                                       bytes_text(capsule.device_bytes()), bytes_text(card.workspace_bytes)));

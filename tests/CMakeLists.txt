@@ -14,8 +14,10 @@ add_test_program(gpu_tests gpu GTest::gtest_main)
 add_test_program(kernel_benchmark benchmark)
 add_test_program(year_of_history benchmark/history)
 
+# NVIDIA calls its target for Arm servers sbsa.
+string(REPLACE aarch64 sbsa cuda_target ${CMAKE_SYSTEM_PROCESSOR}-linux)
 find_path(NVML_INCLUDE nvml.h NO_CMAKE_FIND_ROOT_PATH
-  HINTS ${PROJECT_SOURCE_DIR}/.tools/nvml/targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
+  HINTS ${PROJECT_SOURCE_DIR}/.tools/nvml/targets/${cuda_target}/include)
 if(NVML_INCLUDE)
   target_include_directories(unit_tests SYSTEM PRIVATE ${NVML_INCLUDE})
 endif()
@@ -61,7 +63,7 @@ set(cubin ${CMAKE_CURRENT_BINARY_DIR}/assorted.cubin)
 add_custom_command(OUTPUT ${cubin} DEPENDS programs/assorted.cu
   COMMAND ${CMAKE_CUDA_COMPILER} -ccbin=${CMAKE_CXX_COMPILER} --cubin -arch=sm_90 -lineinfo -I${PROJECT_SOURCE_DIR}
     -o ${cubin} ${CMAKE_CURRENT_SOURCE_DIR}/programs/assorted.cu)
-set(cupti ${PROJECT_SOURCE_DIR}/.tools/cupti/targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
+set(cupti ${PROJECT_SOURCE_DIR}/.tools/cupti/targets/${cuda_target})
 set_source_files_properties(unit/tools_api_test.cpp PROPERTIES OBJECT_DEPENDS ${cubin}
   COMPILE_DEFINITIONS "ASSORTED_CUBIN=\"${cubin}\";CUPTI_FOLDER=\"${cupti}/lib\""
   COMPILE_OPTIONS "-isystem${cupti}/include;-isystem${PROJECT_SOURCE_DIR}/.tools/cupti/compute-sanitizer/include")

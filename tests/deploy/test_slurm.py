@@ -203,7 +203,9 @@ def test_inconclusive_drains_nothing(slurm, node, running):
 
 
 def test_a_rehearsal_drains_only_where_the_site_opts_in(slurm, node):
-    start_daemon(node, "--inject fault=bitflip,gpu=1").wait_for_verdict("fail", 90)
+    daemon = start_daemon(node, "--inject fault=bitflip,gpu=1")
+    # The headline names both GPUs until the good one has passed.
+    daemon.wait_for(lambda status: [gpu["verdict"] for gpu in status["gpus"]] == ["pass", "fail"], 90)
     line = node.run("status", 1).stdout.splitlines()[0]
     assert hook(slurm, "health-check").returncode == 0 and nhc_check(slurm) == (0, "")
     assert slurm.state("n1") == "idle"

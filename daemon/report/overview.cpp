@@ -142,7 +142,7 @@ Rows verdict_rows(const Json& report) {
 }
 
 Rows speed_rows(const Json& report) {
-  Rows rows{{"GPU", "FP32", "BF16", "Bandwidth", "Clock", "PCIe", "NVLinks", "Hottest", "Power"}};
+  Rows rows{{"GPU", "FP32", "BF16", "Bandwidth", "Clock", "PCIe", "NVLink", "Temp", "Power"}};
   for (const Json& gpu : report.at("gpus")) {
     rows.push_back({gpu.at("gpu").dump(), speed_in(gpu, {"fp32"}),
                     speed_in(gpu, {"gemm_bf16", "wgmma_bf16", "mma_bf16"}), speed_in(gpu, {"memory"}), clock_text(gpu),

@@ -13,7 +13,7 @@ std::vector<std::string> notices_of(const Json& report);
 
 /// For each GPU, its verdict, its state and how much it was tested.
 Rows verdict_rows(const Json& report);
-/// For each GPU, its speeds, clock, links, temperature and power.
+/// For each GPU, its speeds, clock, links, temperature and power. The widest figures just fit a terminal.
 Rows speed_rows(const Json& report);
 /// A matrix of peer_copy's bandwidths in GB/s, or if that wasn't selected, peer_access's. Empty without a tested pair.
 Rows link_rows(const Json& report);

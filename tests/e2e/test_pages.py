@@ -63,24 +63,47 @@ def test_the_report_of_a_failure(node, browser):
     assert len(suites.findall(".//testcase")) == 1 + 8 * 4 + 56
 
 
-def test_the_report_of_a_real_card_that_passed_has_nothing_red(node, browser):
-    """A stand-in for the daemon answers `status` with what a real one said of an H200 with capsules, whose power limit was 200 W."""
-    recorded = json.loads((Path(__file__).parent / "h200_status.json").read_text())
-    node.state.mkdir()
+def recorded_status():
+    """What a real daemon said of an H200 with capsules, whose power limit was 200 W."""
+    return json.loads((Path(__file__).parent / "h200_status.json").read_text())
+
+
+def shown(node, status, line):
+    """The output of a command, to which a stand-in for the daemon gives this status."""
+    path = node.state / "status.sock"
+    node.state.mkdir(exist_ok=True)
+    path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(node.state / "status.sock"))
+        listener.bind(str(path))
         listener.listen()
 
         def answer():
-            for _ in range(2):
-                with listener.accept()[0] as client:
-                    client.recv(4096)
-                    client.sendall(json.dumps(recorded).encode() + b"\n")
+            with listener.accept()[0] as client:
+                client.recv(4096)
+                client.sendall(json.dumps(status).encode() + b"\n")
 
         threading.Thread(target=answer, daemon=True).start()
-        node.run("status --html a.html", 0)
-        text = node.run("status", 0).stdout
-        assert max(map(len, text.splitlines())) <= 80 and "ran 8 kernels with known bugs" in text
+        return node.run(line, 0).stdout
+
+
+def test_the_tables_fit_a_terminal_with_the_widest_figures(node):
+    status = recorded_status()
+    gpu = status["gpus"][0]
+    gpu.update(max_power_watts=1400, max_temperature_celsius=100, state="unavailable", last_tested="2026-12-28T04:00:00Z")
+    gpu["telemetry"]["readings"].update(nvlinks=18, nvlinks_up=18)
+    gpu["readings_under_load"]["sm_clock_hertz"] = [1980e6] * 3
+    next(check for check in gpu["kernels"] if check["kernel"] == "gemm_bf16")["operations_per_second"] = 1.55e15
+    status["gpus"].append({**gpu, "gpu": 15, "verdict": "inconclusive"})
+    text = shown(node, status, "status")
+    assert max(map(len, text.splitlines())) <= 80, text
+    assert re.search(r"^15 +inconclusive +not testing +23h\d\dm ago .* 132/132 +125.4 GiB$", text, re.M), text
+    assert re.search(r"^15 +34.6 TOP/s +1.55 POP/s +1.56 TB/s +1980 MHz +5.0 x16 +18/18 +100 C +1400 W$", text, re.M), text
+
+
+def test_the_report_of_a_real_card_that_passed_has_nothing_red(node, browser):
+    shown(node, recorded_status(), "status --html a.html")
+    text = shown(node, recorded_status(), "status")
+    assert max(map(len, text.splitlines())) <= 80 and "ran 8 kernels with known bugs" in text
     browser.open(f"file://{node.folder}/a.html")
     assert len(browser.texts(".sms span")) == 132 and "power limit is 200 W" in browser.texts(".attention")[0]
     assert re.search(r"TOP/s\t-\t[\d.]+ TB/s\t\d+ MHz\t5.0 x16", browser.texts(".overview tbody tr")[0])

@@ -14,7 +14,6 @@ using Seconds = std::chrono::duration<double>;
 /// Windows start at one of this many multiples of 256 words. Every round's length divides it, so a series of rounds
 /// never ends on the window with which the next begins.
 constexpr size_t kStarts = 60;
-constexpr uint32_t kRoundsPerGraph = 8;
 constexpr size_t kAlignment = 256;
 /// Atomics are slow on a link, so their trials move this fraction of a window.
 constexpr size_t kAtomicDivisor = 64;
@@ -54,6 +53,9 @@ class Crosser {
     }
     finish(receiver_);
   }
+
+  /// The fewest rounds that are launched as those of a long run are.
+  uint32_t typical_rounds() const { return graphs_.empty() ? 1 : kRoundsPerGraph; }
 
   /// On every lane.
   void run(uint32_t rounds) {
@@ -165,7 +167,7 @@ CrossingOutcome cross(const Crossing& crossing, const End& sender, const End& re
   // The pace so far sizes each later stretch.
   const auto start = Clock::now();
   double rounds = 0;
-  double next = 1;
+  double next = time.count() == 0 ? crosser.typical_rounds() : 1;
   Seconds spent{0};
   do {
     crosser.run(static_cast<uint32_t>(next));

@@ -16,6 +16,8 @@
 namespace gpusoak {
 
 constexpr size_t kLanes = 2;
+/// A round is one trial of each way of moving the data on each lane, and at least two.
+constexpr uint32_t kRoundsPerGraph = 8;
 /// Large enough to hide the gap between two steps, and small enough that the windows of one crossing stay in an H100's
 /// L2. The cards' memories then don't hold the link back.
 constexpr size_t kWindowWords = 12 * kMiB / sizeof(Word);

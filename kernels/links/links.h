@@ -72,7 +72,8 @@ class Links {
   /// False if the driver offers this pair no peer access. Throws a DeviceError if it does, and can't set it up.
   virtual bool connect(const Pair& pair) = 0;
   /// Runs the crossings side by side, over pairs that could be connected. No card may have over kMostPeers of them in
-  /// one direction. With `hot`, kernels that draw power run on each card meanwhile.
+  /// one direction. With `hot`, kernels that draw power run on each card meanwhile. A `time` of zero is for
+  /// self-tests: it runs the fewest trials that include every way of launching them.
   virtual std::vector<CrossingOutcome> run(std::span<const Crossing> crossings, std::chrono::microseconds time,
                                            bool hot) = 0;
 };

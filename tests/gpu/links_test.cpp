@@ -1,6 +1,7 @@
 // The link checks, with both ends on one card.
 #include "kernels/links/links.h"
 
+#include "kernels/links/cuda_crossing.h"
 #include "tests/gpu/fixture.h"
 
 namespace gpusoak {
@@ -24,6 +25,17 @@ TEST_F(LinkChecks, SmallLaunchesAreClean) {
       EXPECT_GT(outcome.trials, 0);
       EXPECT_EQ(outcome.failures, 0);
     }
+  }
+}
+
+TEST_F(LinkChecks, ASelfTestPlantsItsFaultsInGraphsToo) {
+  for (const FaultKind kind : kDataFaults) {
+    const Crossing crossing{LinkCheck::peer_copy, {0, 0}, 5, Fault{.kind = kind}};
+    const CrossingOutcome outcome = links().run({&crossing, 1}, 0ms, false).front();
+    constexpr size_t kTrialsPerRound = 2 * kLanes;
+    EXPECT_GT(outcome.trials, kRoundsPerGraph * kTrialsPerRound);
+    EXPECT_EQ(outcome.planted, outcome.trials);
+    EXPECT_EQ(outcome.failures, outcome.trials);
   }
 }
 

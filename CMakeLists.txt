@@ -8,6 +8,7 @@ option(GPUSOAK_WERROR "Treat compiler warnings as errors" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Compilers.cmake)
+include(cmake/Join.cmake)
 
 if(POLICY CMP0167)
   cmake_policy(SET CMP0167 OLD) # Boost's headers alone have no CMake package

@@ -1,6 +1,7 @@
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 file(GLOB sources CONFIGURE_DEPENDS format/*.cpp)
+join_by_folder(sources ${sources})
 add_library(gpusoak_capsule_format STATIC ${sources})
 set_target_properties(gpusoak_capsule_format PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(gpusoak_capsule_format SYSTEM PRIVATE ${xxhash_INCLUDE_DIRS})
@@ -8,6 +9,7 @@ target_link_libraries(gpusoak_capsule_format PRIVATE Boost::headers nlohmann_jso
 
 # It is loaded into other people's programs, so it has a C++ library of its own, and shows them only its entry.
 file(GLOB sources CONFIGURE_DEPENDS capture/*.cpp)
+join_by_folder(sources ${sources})
 add_library(gpusoak-capture MODULE ${sources})
 target_include_directories(gpusoak-capture SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(gpusoak-capture PRIVATE gpusoak_capsule_format Boost::headers Threads::Threads ${CMAKE_DL_LIBS})
@@ -27,10 +29,11 @@ add_custom_command(OUTPUT ${patches}
   COMMAND ${CMAKE_CUDA_COMPILER} --fatbin --compile-as-tools-patch -std=c++20 -Wno-deprecated-gpu-targets ${patch_options}
     -I${PROJECT_SOURCE_DIR} -MD -MF ${patches}.d -o ${patches} ${CMAKE_CURRENT_SOURCE_DIR}/patches/delays.cu
   DEPENDS patches/delays.cu DEPFILE ${patches}.d)
-set_source_files_properties(player/patcher.cpp PROPERTIES
-  COMPILE_DEFINITIONS GPUSOAK_DELAY_PATCHES="${patches}" OBJECT_DEPENDS ${patches})
 
 file(GLOB sources CONFIGURE_DEPENDS player/*.cpp player/*.cu)
+join_by_folder(sources ${sources})
+set_source_files_properties(${sources} PROPERTIES
+  COMPILE_DEFINITIONS GPUSOAK_DELAY_PATCHES="${patches}" OBJECT_DEPENDS ${patches})
 add_library(gpusoak_capsule_player STATIC ${sources})
 target_link_libraries(gpusoak_capsule_player PUBLIC gpusoak_capsule_format CUDA::cudart_static PRIVATE Boost::headers fmt::fmt)
 

@@ -2,9 +2,16 @@ find_package(GTest REQUIRED)
 find_library(RAPIDCHECK rapidcheck REQUIRED)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
+# Only the product has to be compiled for every architecture. What the tests add is for one, and Hopper by choice.
+if(NOT GPUSOAK_LOCAL_GPUS AND "90a-real" IN_LIST CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 90a-real)
+endif()
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+
 function(add_test_program name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.cu)
-  add_executable(${name} ${sources})
+  join_by_folder(joined ${sources})
+  add_executable(${name} ${joined})
   target_link_libraries(${name} PRIVATE gpusoak_daemon gpusoak_kernels ${ARGN})
   set_target_properties(${name} PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
 endfunction()
@@ -22,15 +29,17 @@ if(NVML_INCLUDE)
   target_include_directories(unit_tests SYSTEM PRIVATE ${NVML_INCLUDE})
 endif()
 
-# The product, with a defect compiled into the arithmetic of three checks.
-set(defective arithmetic/fp32.cu arithmetic/integer.cu tensor/wgmma_bf16.cu)
-list(JOIN defective "|" replaced)
-list(TRANSFORM defective PREPEND ${PROJECT_SOURCE_DIR}/kernels/)
-add_executable(gpusoak_defective ${PROJECT_SOURCE_DIR}/daemon/main.cpp ${defective}
-  "$<FILTER:$<TARGET_OBJECTS:gpusoak_kernels>,EXCLUDE,${replaced}>")
-target_compile_options(gpusoak_defective PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:--pre-include=${CMAKE_CURRENT_SOURCE_DIR}/gpu/defect.cuh>")
-target_link_libraries(gpusoak_defective PRIVATE gpusoak_daemon $<TARGET_PROPERTY:gpusoak_kernels,LINK_LIBRARIES>)
+# The product, with the defects of one header compiled into the device code of some folders.
+function(add_defective_product name header)
+  list(JOIN ARGN "|" replaced)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_BINARY_DIR}/joined/kernels_\\0.cu" OUTPUT_VARIABLE sources)
+  add_executable(${name} ${sources} "$<FILTER:$<TARGET_OBJECTS:gpusoak_kernels>,EXCLUDE,kernels_(${replaced})[.]cu>")
+  target_compile_options(${name} PRIVATE --pre-include=${CMAKE_CURRENT_SOURCE_DIR}/gpu/${header})
+  target_link_libraries(${name} PRIVATE gpusoak_main $<TARGET_PROPERTY:gpusoak_kernels,LINK_LIBRARIES>)
+  set_target_properties(${name} PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
+endfunction()
+
+add_defective_product(gpusoak_defective defect.cuh arithmetic tensor)
 
 # One library stands in for both NVML and the CUDA driver.
 add_library(fake_driver SHARED fake_driver/fake_driver.cpp)
@@ -42,8 +51,7 @@ foreach(major 11 12 13)
   set_target_properties(fake_cublaslt_${major} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY cublaslt/${major} OUTPUT_NAME cublasLt SUFFIX .so.${major})
 endforeach()
-set_source_files_properties(unit/cublaslt_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS FAKE_CUBLASLT_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/cublaslt")
+target_compile_definitions(unit_tests PRIVATE FAKE_CUBLASLT_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/cublaslt")
 
 add_library(fake_program SHARED fake_driver/fake_program.cpp)
 target_include_directories(fake_program SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -64,9 +72,10 @@ add_custom_command(OUTPUT ${cubin} DEPENDS programs/assorted.cu
   COMMAND ${CMAKE_CUDA_COMPILER} -ccbin=${CMAKE_CXX_COMPILER} --cubin -arch=sm_90 -lineinfo -I${PROJECT_SOURCE_DIR}
     -o ${cubin} ${CMAKE_CURRENT_SOURCE_DIR}/programs/assorted.cu)
 set(cupti ${PROJECT_SOURCE_DIR}/.tools/cupti/targets/${cuda_target})
-set_source_files_properties(unit/tools_api_test.cpp PROPERTIES OBJECT_DEPENDS ${cubin}
-  COMPILE_DEFINITIONS "ASSORTED_CUBIN=\"${cubin}\";CUPTI_FOLDER=\"${cupti}/lib\""
-  COMPILE_OPTIONS "-isystem${cupti}/include;-isystem${PROJECT_SOURCE_DIR}/.tools/cupti/compute-sanitizer/include")
+target_sources(unit_tests PRIVATE ${cubin})
+target_compile_definitions(unit_tests PRIVATE ASSORTED_CUBIN="${cubin}" CUPTI_FOLDER="${cupti}/lib")
+target_include_directories(unit_tests SYSTEM PRIVATE
+  ${cupti}/include ${PROJECT_SOURCE_DIR}/.tools/cupti/compute-sanitizer/include)
 
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 add_test(NAME end_to_end COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/e2e)

@@ -33,6 +33,9 @@ namespace gpusoak {
 
 constexpr int kChildDescriptor = 3;
 
+/// A planted hang outlasts its deadline by this much, then ends by itself.
+constexpr double kHangMarginSeconds = 2;
+
 struct Injection {
   Fault fault = {};
   std::string gpu = {};           ///< empty for all

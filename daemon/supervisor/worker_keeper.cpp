@@ -14,7 +14,6 @@ constexpr double kHealthyAge = 60;
 /// A worker that has just ended may still be in the census.
 constexpr double kCensusLag = 0.5;
 constexpr double kBurnInIdleSeconds = 5;
-constexpr uint32_t kMostFalseStarts = 3;
 
 /// Whether a process died of something that it did, and not because someone ended it.
 bool has_faulted(int wait_status) {

@@ -5,6 +5,9 @@
 
 namespace gpusoak {
 
+/// After this many workers in a row have failed before their first trial, no better one is expected.
+constexpr uint32_t kMostFalseStarts = 3;
+
 /// How long a command that ends waits for its workers to go, and for its disk.
 constexpr std::chrono::seconds kStopPatience{3};
 

@@ -18,7 +18,7 @@ namespace asio = boost::asio;
 using Local = asio::local::stream_protocol;
 using ErrorCode = boost::system::error_code;
 
-constexpr size_t kMostClients = 64;
+constexpr size_t kMostControlClients = 64;
 constexpr size_t kRequestLimit = 4 << 20;
 
 /// A socket's address holds only 107 bytes, so it is reached through a descriptor of its folder.
@@ -34,9 +34,11 @@ class ShortAddress {
   Local::endpoint endpoint_;
 };
 
-class Exchange : public ClientConnection<Local>, public std::enable_shared_from_this<Exchange> {
+}  // namespace
+
+class ControlExchange : public ClientConnection<Local>, public std::enable_shared_from_this<ControlExchange> {
  public:
-  Exchange(Local::socket socket, const ControlServer::Handler& handler)
+  ControlExchange(Local::socket socket, const ControlServer::Handler& handler)
       : ClientConnection(std::move(socket)), handler_(handler) {}
 
   void start() {
@@ -54,9 +56,7 @@ class Exchange : public ClientConnection<Local>, public std::enable_shared_from_
   std::string text_;
 };
 
-}  // namespace
-
-class ControlServer::Listener : public Acceptor<Local, Exchange, Handler> {
+class ControlServer::Listener : public Acceptor<Local, ControlExchange, Handler> {
   using Acceptor::Acceptor;
 };
 
@@ -64,8 +64,8 @@ ControlServer::ControlServer(EventLoop& loop, const std::filesystem::path& path,
                              Handler handler)
     : path_(path) {
   std::filesystem::remove(path);
-  listener_ =
-      std::make_unique<Listener>(loop.context(), ShortAddress(path).endpoint(), kMostClients, std::move(handler));
+  listener_ = std::make_unique<Listener>(loop.context(), ShortAddress(path).endpoint(), kMostControlClients,
+                                         std::move(handler));
   std::filesystem::permissions(path, permissions);
 }
 

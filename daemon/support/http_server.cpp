@@ -21,10 +21,13 @@ using ErrorCode = boost::system::error_code;
 constexpr size_t kMostClients = 256;
 constexpr uint32_t kHeaderLimit = 8192;
 
+}  // namespace
+
 /// One request, one response, and the connection closes.
-class Exchange : public ClientConnection<Tcp>, public std::enable_shared_from_this<Exchange> {
+class HttpExchange : public ClientConnection<Tcp>, public std::enable_shared_from_this<HttpExchange> {
  public:
-  Exchange(Tcp::socket socket, const HttpServer::Pages& pages) : ClientConnection(std::move(socket)), pages_(pages) {
+  HttpExchange(Tcp::socket socket, const HttpServer::Pages& pages)
+      : ClientConnection(std::move(socket)), pages_(pages) {
     parser_.header_limit(kHeaderLimit);
   }
 
@@ -73,9 +76,7 @@ class Exchange : public ClientConnection<Tcp>, public std::enable_shared_from_th
   std::shared_ptr<const std::string> body_;
 };
 
-}  // namespace
-
-class HttpServer::Listener : public Acceptor<Tcp, Exchange, Pages> {
+class HttpServer::Listener : public Acceptor<Tcp, HttpExchange, Pages> {
   using Acceptor::Acceptor;
 };
 

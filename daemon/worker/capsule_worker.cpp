@@ -23,8 +23,6 @@ constexpr Budget kBatch{100ms};
 /// Loading a capsule leaves the GPU idle for some tens of milliseconds.
 constexpr Seconds kLongestTurn = 3s;
 constexpr Seconds kReplayTime = 10s;
-/// A planted hang outlasts the deadline by this much, then ends by itself.
-constexpr double kHangMarginSeconds = 2;
 
 /// Qualifying has shown that none of this changes the result.
 Conditions conditions_for(const Launch& launch) {

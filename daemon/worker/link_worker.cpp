@@ -14,8 +14,6 @@ using Seconds = std::chrono::duration<double>;
 
 /// A batch takes at least two rounds of every pair, which is long when many share a slow PCIe link.
 constexpr double kSlowSecondsPerPair = 0.5;
-/// A planted hang outlasts the deadline by this much, then ends by itself.
-constexpr double kHangMarginSeconds = 2;
 
 /// The host has the last word: nothing if what the receiver flagged is right.
 std::optional<WrongWord> confirmed_word(const Crossing& crossing, const CrossingOutcome& outcome) {

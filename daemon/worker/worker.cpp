@@ -34,8 +34,6 @@ constexpr Budget kRerun{100ms};
 constexpr int kRerunBatches = 3;
 constexpr size_t kMostInvestigated = 3;
 constexpr Budget kOpinion{20ms, 16};
-/// A planted hang outlasts the deadline by this much, then ends by itself.
-constexpr double kHangMarginSeconds = 2;
 
 class Worker {
  public:

@@ -5,7 +5,7 @@
 
 #include "kernels/arithmetic/operands.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::approximate {
 namespace {
 
 constexpr uint32_t kPoints = 1024;
@@ -82,4 +82,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::approximate

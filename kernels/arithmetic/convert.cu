@@ -6,7 +6,7 @@
 
 #include "kernels/arithmetic/lanes.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::convert {
 namespace {
 
 struct Lane {
@@ -61,4 +61,4 @@ const Registration registration(lane_check<Lane>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::convert

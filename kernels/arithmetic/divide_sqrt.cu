@@ -2,7 +2,7 @@
 // with a slow path for subnormals and extreme exponents that the outer bands reach.
 #include "kernels/arithmetic/lanes.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::divide_sqrt {
 namespace {
 
 struct Lane {
@@ -33,4 +33,4 @@ const Registration registration(lane_check<Lane>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::divide_sqrt

@@ -5,7 +5,7 @@
 
 #include "kernels/arithmetic/lanes.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::fp16 {
 namespace {
 
 template <class F>
@@ -74,4 +74,4 @@ struct Lane {
 const Registration registration(lane_check<Lane>({.name = "fp16", .summary = "packed FP16 and BF16 arithmetic"}));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::fp16

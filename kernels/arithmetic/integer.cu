@@ -4,7 +4,7 @@
 
 #include "kernels/arithmetic/lanes.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::integer {
 namespace {
 
 struct BitCounts {
@@ -88,4 +88,4 @@ const Registration registration(lane_check<Lane>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::integer

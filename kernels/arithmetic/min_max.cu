@@ -4,7 +4,7 @@
 
 #include "kernels/arithmetic/lanes.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::min_max {
 namespace {
 
 [[maybe_unused]] GPUSOAK_SHARED inline float widen(Word half) {
@@ -79,4 +79,4 @@ const Registration registration(lane_check<Lane>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::min_max

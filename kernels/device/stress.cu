@@ -6,14 +6,14 @@
 namespace gpusoak {
 namespace {
 
-constexpr uint32_t kThreads = 256;
+constexpr uint32_t kStressThreads = 256;
 constexpr uint64_t kScratchNanoseconds = 60'000;
 constexpr uint64_t kHeatNanoseconds = 400'000;
 
 /// Mixed loads and stores on a scratch area, after Sorensen and Donaldson (PLDI 2016).
-__global__ void __launch_bounds__(kThreads) hammer_scratch(Word* scratch) {
+__global__ void __launch_bounds__(kStressThreads) hammer_scratch(Word* scratch) {
   volatile Word* const area = scratch;
-  Word state = blockIdx.x * kThreads + threadIdx.x;
+  Word state = blockIdx.x * kStressThreads + threadIdx.x;
   for (const uint64_t start = device_nanoseconds(); device_nanoseconds() - start < kScratchNanoseconds;) {
     state = scramble(state + 1);
     area[state % kScratchWords] = state;
@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(kThreads) hammer_scratch(Word* scratch) {
 }
 
 /// Keeps the tensor cores and the FP32 units busy on changing bits.
-__global__ void __launch_bounds__(kThreads) heat(Word* scratch) {
+__global__ void __launch_bounds__(kStressThreads) heat(Word* scratch) {
   constexpr int kChains = 4;
   const Input input(blockIdx.x, threadIdx.x);
   float sums[kChains][4] = {};
@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(kThreads) heat(Word* scratch) {
     }
   }
   for (const float(&sum)[4] : sums) x += sum[0] + sum[1] + sum[2] + sum[3];
-  scratch[blockIdx.x * kThreads + threadIdx.x] = bits_as<Word>(x);
+  scratch[blockIdx.x * kStressThreads + threadIdx.x] = bits_as<Word>(x);
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ void load_stress(const Card& card) {
 }
 
 void enqueue_stress(Stress stress, Word* scratch, const Card& card, cudaStream_t stream) {
-  enqueue(stress == Stress::heat ? heat : hammer_scratch, {card.sm_count, kThreads}, stream, scratch);
+  enqueue(stress == Stress::heat ? heat : hammer_scratch, {card.sm_count, kStressThreads}, stream, scratch);
 }
 
 }  // namespace gpusoak

@@ -13,7 +13,7 @@
 namespace gpusoak {
 namespace {
 
-constexpr uint32_t kThreads = 256;
+constexpr uint32_t kTwiceThreads = 256;
 
 /// An FP32 number without the 13 bits that the tensor cores would ignore.
 struct Tf32 {
@@ -61,7 +61,7 @@ GPUSOAK_SHARED double as_double(T value) {
 
 /// One block per stored line.
 template <class T>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kTwiceThreads)
     write_normal(Frame frame, uint32_t side, uint32_t lines, uint32_t depth, Piece<T>* matrix) {
   const Input input(frame.seed(), side);
   const uint32_t pieces = depth / Piece<T>::kCount;
@@ -82,7 +82,7 @@ __device__ size_t moved_index(const Gemm& gemm, uint32_t row, uint32_t column) {
 
 /// One block per column. `Bits` is an integer of an element's size.
 template <class Bits>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kTwiceThreads)
     compare_products(Gemm gemm, const Bits* first, const Bits* second, Differences* found) {
   constexpr uint32_t kCount = Piece<Bits>::kCount;
   for (const uint32_t i : Share(threadIdx.x, gemm.m / kCount)) {
@@ -115,10 +115,10 @@ class TwiceRoutine final : public Routine {
   void set_up(const Trial& trial) override { poison(trial); }
 
   void run(const Trial& trial) override {
-    enqueue(write_normal<In>, {gemm_.m + kMovedRows, kThreads}, trial.stream, trial.frame, GemmOperand::kA, gemm_.m,
-            gemm_.k, trial.workspace_at<Piece<In>>(layout_.a));
-    enqueue(write_normal<In>, {gemm_.n + kMovedColumns, kThreads}, trial.stream, trial.frame, GemmOperand::kB, gemm_.n,
-            gemm_.k, trial.workspace_at<Piece<In>>(layout_.b));
+    enqueue(write_normal<In>, {gemm_.m + kMovedRows, kTwiceThreads}, trial.stream, trial.frame, GemmOperand::kA,
+            gemm_.m, gemm_.k, trial.workspace_at<Piece<In>>(layout_.a));
+    enqueue(write_normal<In>, {gemm_.n + kMovedColumns, kTwiceThreads}, trial.stream, trial.frame, GemmOperand::kB,
+            gemm_.n, gemm_.k, trial.workspace_at<Piece<In>>(layout_.b));
     matmul_.enqueue(trial.frame.workspace, {layout_.a, layout_.b, layout_.c}, trial.stream);
     matmul_.enqueue(trial.frame.workspace, {layout_.moved_a, layout_.moved_b, layout_.moved_c}, trial.stream);
   }
@@ -130,7 +130,7 @@ class TwiceRoutine final : public Routine {
   void digest(const Trial& trial) override {
     auto* const found = reinterpret_cast<Differences*>(trial.frame.output);
     GPUSOAK_CUDA(cudaMemsetAsync(found, 0, sizeof(Differences), trial.stream));
-    enqueue(compare_products<Bits>, {gemm_.n, kThreads}, trial.stream, gemm_, trial.workspace_at<Bits>(layout_.c),
+    enqueue(compare_products<Bits>, {gemm_.n, kTwiceThreads}, trial.stream, gemm_, trial.workspace_at<Bits>(layout_.c),
             trial.workspace_at<Bits>(layout_.moved_c), found);
     enqueue(read_difference<Out>, {1, 1}, trial.stream, gemm_, trial.workspace_at<Out>(layout_.c),
             trial.workspace_at<Out>(layout_.moved_c), found);

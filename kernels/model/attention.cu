@@ -10,7 +10,7 @@
 #include "kernels/movement/matrix_moves.cuh"
 #include "kernels/tensor/mma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::attention {
 namespace {
 
 enum Kind : uint32_t { kPolynomial, kEx2 };
@@ -267,4 +267,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::attention

@@ -6,7 +6,7 @@
 
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::moe_routing {
 namespace {
 
 constexpr uint32_t kTokens = 128;
@@ -137,4 +137,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::moe_routing

@@ -4,7 +4,7 @@
 
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::normalize {
 namespace {
 
 enum Kind : uint32_t { kLayerNorm, kRmsNorm };
@@ -102,4 +102,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::normalize

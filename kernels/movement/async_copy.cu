@@ -2,7 +2,7 @@
 // from Hopper on, the bulk copy engine. Other threads than those that asked for the data write it out, reversed.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::async_copy {
 namespace {
 
 constexpr uint32_t kWords = 2048;
@@ -92,4 +92,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::async_copy

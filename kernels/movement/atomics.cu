@@ -5,7 +5,7 @@
 
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::atomics {
 namespace {
 
 constexpr uint32_t kOperations = 1024;
@@ -103,4 +103,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::atomics

@@ -2,7 +2,7 @@
 // L1. Depending on the grid and the variant, the resident blocks' regions fit in L2, fill it, or force evictions.
 #include "kernels/movement/march.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::l2_cache {
 namespace {
 
 GPUSOAK_SHARED inline uint32_t region_words(const Problem& problem) {
@@ -40,4 +40,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::l2_cache

@@ -2,7 +2,7 @@
 // come from scattered places, so every bank meets every lane.
 #include "kernels/movement/matrix_moves.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::matrix_load_store {
 namespace {
 
 constexpr uint32_t kRows = 1024;  ///< of 16 bytes; a warp moves 32 at a time
@@ -60,4 +60,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::matrix_load_store

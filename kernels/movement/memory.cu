@@ -11,7 +11,7 @@
 #include "kernels/core/routine.h"
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::memory {
 namespace {
 
 constexpr uint32_t kThreads = 256;
@@ -171,4 +171,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::memory

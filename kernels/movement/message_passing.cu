@@ -4,7 +4,7 @@
 // can deadlock. A wrong tile implicates both blocks' SMs, though it carries the sender's stamp.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::message_passing {
 namespace {
 
 constexpr uint32_t kMessages = 1024;
@@ -58,4 +58,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::message_passing

@@ -5,7 +5,7 @@
 #include "kernels/core/routine.h"
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::pcie {
 namespace {
 
 enum Variant : uint32_t { kSmallRoundTrip, kToDevice, kRoundTrip };
@@ -68,4 +68,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::pcie

@@ -2,7 +2,7 @@
 // Every round inverts each value and adds its neighbour, so each cell holds both polarities and any error spreads.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::register_file {
 namespace {
 
 constexpr uint32_t kThreads = 256;
@@ -47,4 +47,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::register_file

@@ -2,7 +2,7 @@
 // and scattered into global memory, each time by another permutation, so that nothing coalesces.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::scatter {
 namespace {
 
 constexpr uint32_t kBytes = 8192;
@@ -72,4 +72,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::scatter

@@ -1,7 +1,7 @@
 // Every word of shared memory that a block can have, which is all of an SM's but the driver's kilobyte.
 #include "kernels/movement/march.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::shared_memory {
 namespace {
 
 __global__ void __launch_bounds__(1024) shared_memory(Frame frame) {
@@ -33,4 +33,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::shared_memory

@@ -4,7 +4,7 @@
 
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::shuffle {
 namespace {
 
 constexpr uint32_t kLanes = 1024;
@@ -68,4 +68,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::shuffle

@@ -10,7 +10,7 @@
 #include "kernels/core/shared_library.h"
 #include "kernels/movement/tensor_copy.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::tensor_copy {
 namespace {
 
 /// A slot's part of the workspace is 32 rows, with three squares side by side. A box is half of a square.
@@ -174,4 +174,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::tensor_copy

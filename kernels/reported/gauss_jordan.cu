@@ -4,7 +4,7 @@
 // updated each patch, which does no harm as long as both read before either writes.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::gauss_jordan {
 namespace {
 
 constexpr uint32_t kColumns = 32;
@@ -108,4 +108,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::gauss_jordan

@@ -5,7 +5,7 @@
 // blocks' warps can keep one from its read for that long.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::register_chain {
 namespace {
 
 constexpr uint32_t kValues = 64;
@@ -86,4 +86,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::register_chain

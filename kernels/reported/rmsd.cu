@@ -3,7 +3,7 @@
 // which only block 0 does in full, went unnoticed, because earlier launches leave the right data in shared memory.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::rmsd {
 namespace {
 
 enum class Bug { none, divergent_barrier, stale_shared };
@@ -78,4 +78,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::rmsd

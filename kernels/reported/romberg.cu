@@ -4,7 +4,7 @@
 // reconstruction with that symptom.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::romberg {
 namespace {
 
 constexpr int kEstimates = 5;
@@ -83,4 +83,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::romberg

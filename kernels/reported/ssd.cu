@@ -4,7 +4,7 @@
 // three forms are correct code and must match one golden.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::ssd {
 namespace {
 
 enum class Loop { rolled, unrolled, extra_barrier };
@@ -93,4 +93,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::ssd

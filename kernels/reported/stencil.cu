@@ -4,7 +4,7 @@
 // array, of wave speeds.
 #include "kernels/core/tile.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::stencil {
 namespace {
 
 constexpr uint32_t kSide = 16;
@@ -89,4 +89,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::stencil

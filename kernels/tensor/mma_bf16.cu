@@ -1,7 +1,7 @@
 // BF16 on the tensor cores, with FP32 sums: the format that most training runs in.
 #include "kernels/tensor/mma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::mma_bf16 {
 namespace {
 
 const Registration registration(mma_check<MmaBf16>({
@@ -12,4 +12,4 @@ const Registration registration(mma_check<MmaBf16>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::mma_bf16

@@ -1,7 +1,7 @@
 // FP16 on the tensor cores, with FP32 sums. Unlike library GEMM, each tile has an SM to blame.
 #include "kernels/tensor/mma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::mma_fp16 {
 namespace {
 
 const Registration registration(mma_check<MmaFp16>({
@@ -12,4 +12,4 @@ const Registration registration(mma_check<MmaFp16>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::mma_fp16

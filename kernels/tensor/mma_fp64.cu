@@ -1,7 +1,7 @@
 // FP64 on the tensor cores. Most cards have few such units, so this check heats none.
 #include "kernels/tensor/mma.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::mma_fp64 {
 namespace {
 
 struct MmaFp64 {
@@ -35,4 +35,4 @@ const Registration registration(mma_check<MmaFp64>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::mma_fp64

@@ -2,7 +2,7 @@
 // zero. For Hopper, the compiler turns this instruction into FP16 ones; there wgmma_fp8 reaches the FP8 multipliers.
 #include "kernels/tensor/mma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::mma_fp8 {
 namespace {
 
 struct MmaFp8 : Fp32Sums {
@@ -27,4 +27,4 @@ const Registration registration(mma_check<MmaFp8>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::mma_fp8

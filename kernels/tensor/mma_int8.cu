@@ -1,7 +1,7 @@
 // INT8 on the tensor cores, over the format's whole range.
 #include "kernels/tensor/mma.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::mma_int8 {
 namespace {
 
 struct MmaInt8 {
@@ -25,4 +25,4 @@ const Registration registration(mma_check<MmaInt8>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::mma_int8

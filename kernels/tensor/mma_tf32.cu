@@ -1,7 +1,7 @@
 // TF32 on the tensor cores. Cards that pass in BF16 have been seen to fail here.
 #include "kernels/tensor/mma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::mma_tf32 {
 namespace {
 
 const Registration registration(mma_check<MmaTf32>({
@@ -12,4 +12,4 @@ const Registration registration(mma_check<MmaTf32>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::mma_tf32

@@ -3,7 +3,7 @@
 // see a large error in real numbers that every SM shares.
 #include "kernels/tensor/mma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::mma_vote {
 namespace {
 
 constexpr uint32_t kSums = MmaEngine<MmaFp16>::kSums;
@@ -71,4 +71,4 @@ const Registration registration({
 });
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::mma_vote

@@ -1,7 +1,7 @@
 // BF16 through wgmma: the instruction that Hopper spends most of a training run in.
 #include "kernels/tensor/wgmma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::wgmma_bf16 {
 namespace {
 
 const Registration registration(wgmma_check<WgmmaBf16>({
@@ -10,4 +10,4 @@ const Registration registration(wgmma_check<WgmmaBf16>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::wgmma_bf16

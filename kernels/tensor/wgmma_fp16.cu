@@ -1,7 +1,7 @@
 // FP16 through wgmma, whose longer mantissas use more of each multiplier than BF16 does.
 #include "kernels/tensor/wgmma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::wgmma_fp16 {
 namespace {
 
 const Registration registration(wgmma_check<WgmmaFp16>({
@@ -10,4 +10,4 @@ const Registration registration(wgmma_check<WgmmaFp16>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::wgmma_fp16

@@ -1,7 +1,7 @@
 // Both FP8 formats through wgmma. On Hopper nothing else of gpusoak's own reaches the FP8 multipliers.
 #include "kernels/tensor/wgmma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::wgmma_fp8 {
 namespace {
 
 const Registration registration(wgmma_check<WgmmaE4m3, WgmmaE5m2>(
@@ -12,4 +12,4 @@ const Registration registration(wgmma_check<WgmmaE4m3, WgmmaE5m2>(
     "_e5m2"));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::wgmma_fp8

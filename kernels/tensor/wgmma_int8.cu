@@ -1,7 +1,7 @@
 // INT8 through wgmma, over the format's whole range.
 #include "kernels/tensor/wgmma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::wgmma_int8 {
 namespace {
 
 const Registration registration(wgmma_check<WgmmaInt8>({
@@ -10,4 +10,4 @@ const Registration registration(wgmma_check<WgmmaInt8>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::wgmma_int8

@@ -1,7 +1,7 @@
 // TF32 through wgmma: FP16's mantissa with FP32's range.
 #include "kernels/tensor/wgmma_instructions.cuh"
 
-namespace gpusoak {
+namespace gpusoak::checks::wgmma_tf32 {
 namespace {
 
 const Registration registration(wgmma_check<WgmmaTf32>({
@@ -10,4 +10,4 @@ const Registration registration(wgmma_check<WgmmaTf32>({
 }));
 
 }  // namespace
-}  // namespace gpusoak
+}  // namespace gpusoak::checks::wgmma_tf32

@@ -7,7 +7,7 @@
 namespace gpusoak {
 namespace {
 
-constexpr Budget kFewTrials{.trials = 10};
+constexpr Budget kTenTrials{.trials = 10};
 
 class TesterTest : public testing::Test {
  protected:
@@ -33,12 +33,12 @@ TEST_F(TesterTest, AWrongGoldenWithAGoodChecksumIsRebuiltAndBlamesNobody) {
   cache.store(*job_.kernel, job_.problem, wrong);
 
   Prepared prepared = tester_.prepare(job_);
-  const Finding first = tester_.run(prepared, kFewTrials);
+  const Finding first = tester_.run(prepared, kTenTrials);
   EXPECT_FALSE(first.mismatch);
   EXPECT_EQ(first.tally().trials, 0);
   EXPECT_EQ(count(Note::golden_rebuilt), 1);
   EXPECT_EQ(dismissals_, std::vector{Resolution::explained});
-  const Tally second = tester_.run(prepared, kFewTrials).tally();
+  const Tally second = tester_.run(prepared, kTenTrials).tally();
   EXPECT_EQ(second.trials, 10);
   EXPECT_EQ(second.failures, 0);
   EXPECT_NE(cache.load(*job_.kernel, job_.problem).entry.value_or(GoldenCache::Entry{0, wrong}).words, wrong);
@@ -47,15 +47,15 @@ TEST_F(TesterTest, AWrongGoldenWithAGoodChecksumIsRebuiltAndBlamesNobody) {
 TEST_F(TesterTest, AGoldenDamagedOnTheDeviceBlamesNobody) {
   Prepared prepared = tester_.prepare(job_);
   prepared.batch->expect(std::vector<Word>(prepared.golden->words.size()));
-  EXPECT_EQ(tester_.run(prepared, kFewTrials).tally().failures, 0);
+  EXPECT_EQ(tester_.run(prepared, kTenTrials).tally().failures, 0);
   EXPECT_EQ(dismissals_, std::vector{Resolution::unresolved});
-  EXPECT_EQ(tester_.run(prepared, kFewTrials).tally().trials, 10);
+  EXPECT_EQ(tester_.run(prepared, kTenTrials).tally().trials, 10);
 }
 
 TEST_F(TesterTest, AMismatchHasItsWordsAndBits) {
   job_.fault = Fault{.kind = FaultKind::stuck};
   Prepared prepared = tester_.prepare(job_);
-  const Mismatch mismatch = tester_.run(prepared, kFewTrials).mismatch.value_or(Mismatch());
+  const Mismatch mismatch = tester_.run(prepared, kTenTrials).mismatch.value_or(Mismatch());
   ASSERT_EQ(mismatch.wrong_words.size(), 1);
   EXPECT_EQ(mismatch.wrong_words[0].xor_mask, "0x00000008");
   EXPECT_EQ(mismatch.flipped_bits[3], 1);
@@ -71,7 +71,7 @@ class Dissenter final : public Batch {
   void expect(std::span<const Word> golden) override { honest_->expect(golden); }
   Sample sample() override { return honest_->sample(); }
   Outcome run(const Budget& /*budget*/, uint64_t salt) override {
-    Outcome outcome = honest_->run(kFewTrials, salt);
+    Outcome outcome = honest_->run(kTenTrials, salt);
     if (batches_ == 0) return outcome;
     --batches_;
     outcome.failures = outcome.spread.sm_wrong_tiles[3] = 1;
@@ -102,7 +102,7 @@ TEST_F(TesterTest, ADissentCountsIfItIsBeyondTheBoundsOrComesAgain) {
       dissenter->tile.resize(job.shape().tile_words);
       compute_tile(*job.kernel, prepared.job.problem, 0, dissenter->tile);
       prepared.batch = std::move(dissenter);
-      EXPECT_EQ(tester_.run(prepared, kFewTrials).mismatch.has_value(), counts);
+      EXPECT_EQ(tester_.run(prepared, kTenTrials).mismatch.has_value(), counts);
       EXPECT_EQ(dismissals_, counts ? std::vector<Resolution>() : std::vector{Resolution::dissent});
     }
   }
@@ -113,7 +113,7 @@ TEST_F(TesterTest, ALibrarysMismatchSaysWhetherItRepeats) {
   for (const FaultKind kind : {FaultKind::stuck, FaultKind::bitflip}) {
     job.fault = Fault{.kind = kind};
     Prepared prepared = tester_.prepare(job);
-    EXPECT_EQ(tester_.run(prepared, kFewTrials).mismatch.value_or(Mismatch()).repeats, kind == FaultKind::stuck);
+    EXPECT_EQ(tester_.run(prepared, kTenTrials).mismatch.value_or(Mismatch()).repeats, kind == FaultKind::stuck);
   }
 }
 

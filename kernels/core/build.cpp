@@ -1,6 +1,8 @@
-#include <algorithm>
-
 #include "kernels/core/build.h"
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
 
 namespace gpusoak {
 
@@ -8,12 +10,7 @@ std::string_view version() { return GPUSOAK_VERSION; }
 std::string_view build_id() { return GPUSOAK_BUILD_ID; }
 int cuda_version() { return CUDART_VERSION; }
 
-std::vector<int> built_architectures() {
-  std::vector<int> architectures{__CUDA_ARCH_LIST__};
-  for (int& architecture : architectures) architecture /= 10;
-  return architectures;
-}
-
+std::vector<int> built_architectures() { return {GPUSOAK_ARCHITECTURES}; }
 bool has_sm_90a_code() { return GPUSOAK_SM_90A != 0; }
 
 bool has_code_for(int architecture) {

@@ -1,0 +1,18 @@
+# Most of the time that a source file takes goes into its headers, so a folder's files of one language are compiled as
+# one. Names in their unnamed namespaces have to differ. CMake's own unity builds need version 3.31 for CUDA.
+function(join_by_folder result)
+  foreach(path IN LISTS ARGN)
+    cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
+    cmake_path(GET relative PARENT_PATH folder)
+    cmake_path(GET relative EXTENSION extension)
+    string(REPLACE / _ name ${folder}${extension})
+    list(APPEND names ${name})
+    string(APPEND text_of_${name} "#include \"${relative}\"  // NOLINT(bugprone-suspicious-include)\n")
+  endforeach()
+  list(REMOVE_DUPLICATES names)
+  foreach(name IN LISTS names)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/joined/${name} CONTENT "${text_of_${name}}")
+  endforeach()
+  list(TRANSFORM names PREPEND ${PROJECT_BINARY_DIR}/joined/)
+  set(${result} ${names} PARENT_SCOPE)
+endfunction()

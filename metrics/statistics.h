@@ -17,6 +17,7 @@ struct Tally {
     failures += other.failures;
     return *this;
   }
+  bool operator==(const Tally&) const = default;
   double ratio() const { return trials == 0 ? 0 : static_cast<double>(failures) / static_cast<double>(trials); }
 };
 
@@ -42,7 +43,8 @@ double median(std::vector<double> values);
 constexpr double kBlameLevel = 0.0005;
 
 /// The places whose count of failures is too high for chance. `expected` is what each would have if the same failures
-/// had been spread in proportion to exposure. Places without exposure don't count towards the correction.
+/// had been spread in proportion to exposure. They may be most of the places, as long as the others
+/// are clearly better. Places without exposure don't count towards the correction.
 std::vector<size_t> outliers(std::span<const uint64_t> observed, std::span<const double> expected);
 
 }  // namespace gpusoak

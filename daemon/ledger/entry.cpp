@@ -9,6 +9,8 @@ namespace gpusoak {
 Total& Total::operator+=(const Total& more) {
   tally += more.tally;
   incidents += more.incidents;
+  fresh += more.fresh;
+  evidence.add(more.tally, more.evidence);
   if (more.tested_at > 0) tested_at = more.tested_at;
   if (more.covered_at > 0) {
     covered_at = more.covered_at;

@@ -4,7 +4,7 @@
 
 #include <variant>
 
-#include "daemon/ledger/incident.h"
+#include "daemon/ledger/diagnosis.h"
 
 namespace gpusoak {
 
@@ -54,17 +54,34 @@ struct Blind {
   bool over = false;
 };
 
+/// Results that were computed from operands which their SM hadn't seen before, and compared. As doubles, because the
+/// tensor cores would overflow 64 bits in days.
+struct FreshOperations {
+  double total = 0;
+  double per_sm = 0;  ///< at least this many on each SM, or 0 for a check that can't name one
+
+  FreshOperations& operator+=(const FreshOperations& other) {
+    total += other.total;
+    per_sm += other.per_sm;
+    return *this;
+  }
+};
+
 struct Total {
   Tally tally = {};
   uint64_t incidents = 0;
   UnixTime covered_at = 0;  ///< when a check last finished reaching every SM, or 0
   uint64_t covered_by = 0;  ///< in which run
   UnixTime tested_at = 0;   ///< of the latest trial, or 0
+  FreshOperations fresh = {};
+  Evidence evidence = {};
 
+  /// `more` comes later.
   Total& operator+=(const Total& more);
 };
 
-/// Trials, incidents and coverage. These come many times a second, so they are added up and not kept one by one.
+/// Trials, incidents, coverage and where results were wrong. These come many times a second, so they are added up and
+/// not kept one by one.
 struct Counted {
   SubjectName subject = {};  ///< empty for incidents that the driver reports
   Total more = {};

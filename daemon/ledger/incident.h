@@ -54,6 +54,8 @@ struct Diagnosis {
   std::vector<uint32_t> suspect_sms = {};
   Tally reruns = {};
   std::string text = {};
+
+  bool operator==(const Diagnosis&) const = default;
 };
 
 /// How the node's other GPUs did on the same trial.

@@ -49,13 +49,16 @@ Variant alternative_from_json(size_t index, const Json& body) {
 /// A name that this release doesn't know is left out.
 void from_json(const Json& in, Telemetry& telemetry);
 void to_json(Json& out, const Telemetry& telemetry);
+void from_json(const Json& in, Evidence& evidence);
+void to_json(Json& out, const Evidence& evidence);
+void from_json(const Json& in, Total& total);
+void to_json(Json& out, const Total& total);
 void from_json(const Json& in, LedgerEntry& entry);
 void to_json(Json& out, const LedgerEntry& entry);
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Stress, {{Stress::none, "none"}, {Stress::scratch, "scratch"}, {Stress::heat, "heat"}})
 GPUSOAK_JSON_FIELDS(Tally, trials, failures)
 GPUSOAK_JSON_FIELDS(SubjectName, kernel, bug)
-GPUSOAK_JSON_FIELDS(Total, tally, incidents, covered_at, covered_by, tested_at)
 GPUSOAK_JSON_FIELDS(GpuIdentity, index, uuid, model, serial, pci, architecture, vbios, part_number)
 GPUSOAK_JSON_FIELDS(Launch, grid, block, blocks_per_sm, rotation, algorithm, stress, shuffled_threads, poison_shared)
 GPUSOAK_JSON_FIELDS(TrialRecord, kernel, form, variant, seed, extent, launch, fresh)

@@ -31,12 +31,22 @@ bool stays_at_hand(const LedgerEntry& entry) {
 
 void void_coverage(Standing& standing, const Voided& voided) {
   for (auto& [subject, total] : standing.totals) {
-    if (voided.checks.empty() || std::ranges::count(voided.checks, subject.kernel) > 0)
-      total = {total.tally, total.incidents};
+    if (!voided.checks.empty() && std::ranges::count(voided.checks, subject.kernel) == 0) continue;
+    total.covered_at = total.tested_at = 0;
+    total.covered_by = 0;
   }
 }
 
+/// An incident is also read apart from its standing, so it is stored with a copy of its diagnosis.
+void write_diagnoses(Standing& standing) {
+  std::vector<Incident> diagnosed = standing.diagnosed_incidents();
+  if (std::ranges::equal(diagnosed, standing.incidents, {}, &Incident::diagnosis, &Incident::diagnosis)) return;
+  standing.incidents = std::move(diagnosed);
+  ++standing.revision;
+}
+
 void start_again(Standing& standing) {
+  write_diagnoses(standing);
   standing.totals.clear();
   ++standing.revision;
   std::vector<Incident>& incidents = standing.incidents;
@@ -44,6 +54,14 @@ void start_again(Standing& standing) {
   while (incidents.size() > kClearedIncidents)
     incidents.erase(incidents.front().cleared ? incidents.begin() : incidents.end() - 1);
   for (Incident& incident : incidents) incident.cleared = true;
+}
+
+/// Returns whether there is a new one.
+bool name_suspects(Evidence& evidence) {
+  const size_t before = evidence.named_sms.size();
+  const std::vector<uint32_t> suspects = diagnose(evidence).value_or(Diagnosis()).suspect_sms;
+  evidence.named_sms.insert(suspects.begin(), suspects.end());
+  return evidence.named_sms.size() > before;
 }
 
 template <class Kind, class Test>
@@ -74,9 +92,10 @@ bool Standing::is_retired() const {
   return has<Gone>(*this, [](const Gone& gone) { return gone.retired; });
 }
 
-Total Standing::total_of(const SubjectName& subject) const {
+const Total& Standing::total_of(const SubjectName& subject) const {
+  static const Total none;
   const auto found = totals.find(subject);
-  return found == totals.end() ? Total() : found->second;
+  return found == totals.end() ? none : found->second;
 }
 
 uint64_t Standing::incident_count() const {
@@ -88,6 +107,31 @@ uint64_t Standing::incident_count() const {
 std::optional<Incident> Standing::incident(const std::string& id) const {
   const auto found = std::ranges::find(incidents, id, &Incident::id);
   return found == incidents.end() ? std::nullopt : std::optional(*found);
+}
+
+std::vector<Incident> Standing::diagnosed_incidents() const {
+  std::vector<Incident> diagnosed = incidents;
+  for (const auto& [subject, total] : totals) {
+    const std::optional<Diagnosis> diagnosis = diagnose(total.evidence);
+    if (!diagnosis) continue;
+    for (Incident& incident : diagnosed) {
+      if (incident.mismatch && !incident.cleared && incident.kernel == subject.kernel) incident.diagnosis = diagnosis;
+    }
+  }
+  return diagnosed;
+}
+
+std::set<uint32_t> Standing::suspect_sms() const {
+  std::set<uint32_t> sms;
+  for (const auto& [subject, total] : totals)
+    sms.insert(total.evidence.named_sms.begin(), total.evidence.named_sms.end());
+  return sms;
+}
+
+std::map<uint32_t, uint64_t> Standing::wrong_tiles_by_sm() const {
+  Concentration all;
+  for (const auto& [subject, total] : totals) all += total.evidence.by_sm;
+  return all.wrong_by_place();
 }
 
 void Journal::add(LedgerEntry entry) {
@@ -111,7 +155,9 @@ std::vector<LedgerEntry> Journal::take() {
 void Ledger::append(LedgerEntry entry) {
   Standing& standing = standings_[entry.target];
   if (const auto* counted = std::get_if<Counted>(&entry.fact)) {
-    standing.totals[counted->subject] += counted->more;
+    Total& total = standing.totals[counted->subject];
+    total += counted->more;
+    if (counted->more.evidence.failures > 0) urgent_ |= name_suspects(total.evidence);
     return journal_.add(std::move(entry));
   }
   if (const auto* voided = std::get_if<Voided>(&entry.fact)) void_coverage(standing, *voided);
@@ -143,16 +189,9 @@ void Ledger::keep(Incident incident) {
   incidents.push_back(std::move(incident));
 }
 
-void Ledger::diagnose(const std::string& target, const std::string& kernel, const Diagnosis& diagnosis) {
-  Standing& standing = standings_[target];
-  ++standing.revision;
-  for (Incident& incident : standing.incidents) {
-    if (incident.mismatch && !incident.cleared && incident.kernel == kernel) incident.diagnosis = diagnosis;
-  }
-}
-
 Update Ledger::take_update() {
   urgent_ = false;
+  for (auto& [target, standing] : standings_) write_diagnoses(standing);
   Update update{journal_.take(), standings_};
   std::erase_if(update.standings, [](const auto& target) { return target.second.entries.empty(); });
   return update;

@@ -44,10 +44,15 @@ struct Standing {
   bool has_failed() const;
   bool is_blind() const;
   bool is_retired() const;
-  Total total_of(const SubjectName& subject) const;
+  const Total& total_of(const SubjectName& subject) const;
   /// Since the last clear, those that weren't kept included.
   uint64_t incident_count() const;
   std::optional<Incident> incident(const std::string& id) const;
+  /// The incidents, where each mismatch since the last clear has what the evidence on its check says now.
+  std::vector<Incident> diagnosed_incidents() const;
+  /// Of all checks.
+  std::set<uint32_t> suspect_sms() const;
+  std::map<uint32_t, uint64_t> wrong_tiles_by_sm() const;
 };
 
 using Standings = std::map<std::string, Standing>;  ///< by target
@@ -77,8 +82,6 @@ class Ledger {
   void append(LedgerEntry entry);
   /// Adds an incident to its card's, or replaces the one of the same id unless that has been cleared.
   void keep(Incident incident);
-  /// Of all mismatches of this check since the last clear.
-  void diagnose(const std::string& target, const std::string& kernel, const Diagnosis& diagnosis);
 
   /// The reference stays valid, and shows later entries.
   const Standing& standing(const std::string& target) { return standings_[target]; }

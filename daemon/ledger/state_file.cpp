@@ -73,6 +73,15 @@ Standings read_standings(const Database& database) {
   return standings;
 }
 
+/// A state that was written before the counts for each SM were kept names its suspects in the incidents alone.
+void take_suspects_from_incidents(Standing& standing) {
+  for (const Incident& incident : standing.incidents) {
+    if (incident.cleared || !incident.diagnosis) continue;
+    for (const uint32_t sm : incident.diagnosis->suspect_sms)
+      standing.totals[{incident.kernel}].evidence.named_sms.insert(sm);
+  }
+}
+
 void write_incidents(const Database& database, uint64_t target, const std::vector<Incident>& incidents) {
   Statement upsert(database,
                    "INSERT INTO incidents VALUES (?1, ?2, coalesce(unixepoch(?3), 0) / 86400, ?4, ?5)"
@@ -182,6 +191,7 @@ StoredState read_state_file(const fs::path& path) {
     state = format == 1 ? StoredState{read_format_1(database), "", format}
                         : StoredState{read_standings(database), single_text(database, "SELECT running_boot FROM node")};
   });
+  for (auto& [target, standing] : state.standings) take_suspects_from_incidents(standing);
   return state;
 }
 

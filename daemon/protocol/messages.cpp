@@ -44,9 +44,9 @@ auto fields_of(Batch& batch) {
     auto& [record, phase, expected_seconds] = batch;
     return std::tuple_cat(trial, std::tie(phase, expected_seconds));
   } else {
-    auto& [record, tally, planted, seconds, throughput, covers, sms, wrong_tiles, mismatch, operations] = batch;
+    auto& [record, tally, planted, seconds, throughput, covers, sms, evidence, mismatch, operations] = batch;
     return std::tuple_cat(trial, std::tie(tally.trials, tally.failures, planted, seconds, throughput, covers, sms,
-                                          wrong_tiles, mismatch, operations.total, operations.per_sm));
+                                          evidence, mismatch, operations.total, operations.per_sm));
   }
 }
 
@@ -98,8 +98,8 @@ GPUSOAK_JSON_FIELDS(MemoryRequest, bytes, share)
 GPUSOAK_JSON_FIELDS(Card, simulated, architecture, sm_count, workspace_bytes, workspace_asked)
 GPUSOAK_JSON_FIELDS(Injection, fault, kernel)
 GPUSOAK_JSON_FIELDS(Fatal, text, cause, refusal)
-GPUSOAK_JSON_FIELDS(Assignment, uuid, simulated, start_failure, subjects, plan_seed, data_seed, cache_dir, memory,
-                    burn_in_seconds, duty, allow_faults, injections, hang_seconds, mps, experiment, links,
+GPUSOAK_JSON_FIELDS(Assignment, uuid, simulated, start_failure, subjects, plan_seed, data_seed, fresh_seed, cache_dir,
+                    memory, burn_in_seconds, duty, allow_faults, injections, hang_seconds, mps, experiment, links,
                     simulated_speed, cublaslt, capsules)
 GPUSOAK_JSON_FIELDS(Rest, resting)
 GPUSOAK_JSON_FIELDS(Question, suspicion, trial, tile, fingerprint)
@@ -107,7 +107,6 @@ GPUSOAK_JSON_FIELDS(Recheck, trial)
 GPUSOAK_JSON_FIELDS(Ready, card, lacking, libraries, one_shot)
 GPUSOAK_JSON_FIELDS(Flagged, trial)
 GPUSOAK_JSON_FIELDS(Dismissal, resolution, text)
-GPUSOAK_JSON_FIELDS(Diagnosed, kernel, diagnosis)
 GPUSOAK_JSON_FIELDS(Opinion, suspicion, answer)
 GPUSOAK_JSON_FIELDS(Note, kind, text, kernel)
 

@@ -58,6 +58,7 @@ struct Assignment {
   std::vector<SubjectName> subjects = {};
   uint64_t plan_seed = 0;
   std::optional<uint64_t> data_seed = {};  ///< without one, goldens start from whatever is cached
+  uint64_t fresh_seed = 0;                 ///< new for each worker, whatever the other seeds are
   std::string cache_dir = {};
   MemoryRequest memory = {};
   std::optional<double> burn_in_seconds = {};  ///< what is left of a burn-in
@@ -118,35 +119,17 @@ struct Dismissal {
   std::string text = {};
 };
 
-/// Results that were computed from operands which their SM hadn't seen before, and compared. As doubles, because the
-/// tensor cores would overflow 64 bits in days.
-struct FreshOperations {
-  double total = 0;
-  double per_sm = 0;  ///< at least this many on each SM, or 0 for a check that can't name one
-
-  FreshOperations& operator+=(const FreshOperations& other) {
-    total += other.total;
-    per_sm += other.per_sm;
-    return *this;
-  }
-};
-
 struct Result {
   TrialRecord trial = {};
   Tally tally = {};
   uint32_t planted = 0;
   double device_seconds = 0;
-  double throughput = 0;  ///< 0 unless the batch was rated
-  bool covers = false;    ///< it went through all that the check has, SMs aside
-  std::string sms = {};   ///< a bitset of those that computed a tile
-  std::map<uint32_t, uint64_t> wrong_tiles_by_sm = {};
+  double throughput = 0;                  ///< 0 unless the batch was rated
+  bool covers = false;                    ///< it went through all that the check has, SMs aside
+  std::string sms = {};                   ///< a bitset of those that computed a tile
+  Evidence evidence = {};                 ///< where a check's results were wrong
   std::optional<Mismatch> mismatch = {};  ///< confirmed, and of a check
   FreshOperations fresh = {};
-};
-
-struct Diagnosed {
-  std::string kernel = {};
-  Diagnosis diagnosis = {};
 };
 
 /// A worker that gets other wrong bits sends a Result with them afterwards.
@@ -222,9 +205,9 @@ struct Census {
 };
 
 using Message =
-    std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Dismissal, Result, Diagnosed,
-                 Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone,
-                 CapsuleSkipped, CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
+    std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Dismissal, Result, Opinion,
+                 Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone, CapsuleSkipped,
+                 CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
 
 /// Without the newline.
 std::string encode(const Message& message);

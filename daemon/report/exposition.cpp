@@ -59,7 +59,7 @@ void add_check(MetricsPage& page, const std::string& kernel, const SubjectWork& 
   page.add({"trials_total", "Trials of a check."}, check.tally.trials, labels);
   page.add({"failures_total", "Trials of a check that gave a wrong result."}, check.tally.failures, labels);
   page.add({"fresh_operations_total", "Compared results of a check, from operands that their SM had not seen before."},
-           check.fresh.total, labels);
+           check.fresh_operations, labels);
   if (total.trials > 0) {
     page.add({"failure_ratio", "Failures over trials of a check since the last clear."}, total.ratio(), labels);
     page.add({"failure_ratio_upper_bound", "Exact one-sided 95% bound on that ratio."}, upper_bound(total), labels);

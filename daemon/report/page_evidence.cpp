@@ -22,7 +22,7 @@ Html sm_map(const Json& gpu) {
                                    : is_wrong            ? "wrong"
                                                          : "clean"},
                          {"sm", std::to_string(sm)},
-                         {"title", fmt::format("{} wrong results in this run", tiles)}});
+                         {"title", fmt::format("{} wrong results", tiles)}});
   }
   for (size_t seen = gpu.at("sm_ids").size(); seen < gpu.at("sms"); ++seen)
     cells += fill("sm", {{"class", "unseen"}, {"sm", "?"}, {"title", "no check has reached it yet"}});

@@ -80,10 +80,11 @@ void add_subjects(Json& out, const GpuStatus& gpu, const NodeStatus& node, bool 
     }
     if (name.bug.empty()) {
       entry["failure_ratio_upper_bound"] = bound_or_null(stored);
-      entry["fresh_operations"] = subject.fresh.total;
-      entry["fresh_operations_per_sm"] = subject.fresh.per_sm;
-      const bool has_bound = subject.fresh.per_sm > 0 && stored.failures == 0;
-      entry["rarest_defect_seen"] = has_bound ? Json(rarest_defect_seen(subject.fresh.per_sm)) : Json();
+      const FreshOperations& fresh = gpu.standing.total_of(name).fresh;
+      entry["fresh_operations"] = fresh.total;
+      entry["fresh_operations_per_sm"] = fresh.per_sm;
+      const bool has_bound = fresh.per_sm > 0 && stored.failures == 0;
+      entry["rarest_defect_seen"] = has_bound ? Json(rarest_defect_seen(fresh.per_sm)) : Json();
       if (subject.throughput.get() > 0)
         entry[fmt::format("{}_per_second", kWorkUnitNames[static_cast<int>(subject.work_unit)])] =
             subject.throughput.get();
@@ -161,11 +162,6 @@ Json problem_json(const NodeStatus& node) {
 
 Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
   const GpuIdentity& id = gpu.identity;
-  std::set<uint32_t> suspects;
-  for (const Incident& incident : gpu.standing.incidents) {
-    if (incident.diagnosis && !incident.cleared)
-      suspects.insert(incident.diagnosis->suspect_sms.begin(), incident.diagnosis->suspect_sms.end());
-  }
   Json out = {{"gpu", id.index},
               {"uuid", id.uuid},
               {"model", id.model},
@@ -182,8 +178,8 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"untested", gpu.untested},
               {"sms", gpu.work.sm_count},
               {"sms_covered", gpu.work.sms_seen.count()},
-              {"suspect_sms", suspects},
-              {"wrong_tiles_by_sm", with_text_keys(gpu.work.wrong_tiles_since_clear)},
+              {"suspect_sms", gpu.standing.suspect_sms()},
+              {"wrong_tiles_by_sm", with_text_keys(gpu.standing.wrong_tiles_by_sm())},
               {"memory_covered_bytes", gpu.work.memory_bytes},
               {"capsules_not_run", gpu.work.capsules_not_run},
               {"voted_instead", gpu.work.voted_instead},
@@ -193,7 +189,7 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"max_power_watts", gpu.health.max_power},
               {"warnings", warnings_of(gpu)},
               {"incident_count", gpu.standing.incident_count()},
-              {"incidents", gpu.standing.incidents}};
+              {"incidents", gpu.standing.diagnosed_incidents()}};
   add_judgement(out, gpu.judgement);
   out["next_steps"] = Json::array();
   for (const auto& [text, commands] : next_steps(gpu, node))

@@ -55,12 +55,9 @@ void Work::add(const Result& result, UnixTime now) {
   planted += result.planted;
   if (!name.bug.empty()) return;
 
-  for (const auto& [sm, tiles] : result.wrong_tiles_by_sm) {
-    wrong_tiles_by_sm[sm] += tiles;
-    wrong_tiles_since_clear[sm] += tiles;
-  }
+  for (const auto& [sm, tiles] : result.evidence.by_sm.wrong_by_place()) wrong_tiles_by_sm[sm] += tiles;
   sms_seen |= SmSet(result.sms);
-  subject.fresh += result.fresh;
+  subject.fresh_operations += result.fresh.total;
 }
 
 void Work::clear() {
@@ -68,9 +65,7 @@ void Work::clear() {
     if (!name.bug.empty()) continue;
     subject.by_occupancy.clear();
     subject.by_block_size.clear();
-    subject.fresh.per_sm = 0;
   }
-  wrong_tiles_since_clear.clear();
   unconfirmed_before_clear = unconfirmed_mismatches;
 }
 

@@ -38,7 +38,7 @@ struct SubjectWork {
   bool selected = false;
   RecentSpeed throughput = {};
   WorkUnit work_unit = WorkUnit::operations;
-  FreshOperations fresh = {};  ///< `per_sm` starts again at a clear
+  double fresh_operations = 0;
 };
 
 BOOST_DEFINE_ENUM_CLASS(LinkState, untested, ok, not_applicable, failed_to_start, corrupt)
@@ -73,7 +73,6 @@ struct Work {
   uint64_t memory_bytes = 0;
   uint64_t planted = 0;
   std::map<uint32_t, uint64_t> wrong_tiles_by_sm = {};
-  std::map<uint32_t, uint64_t> wrong_tiles_since_clear = {};
   std::map<Restart, uint64_t> restarts = {};
   uint64_t goldens_rebuilt = 0;
   uint64_t unconfirmed_mismatches = 0;

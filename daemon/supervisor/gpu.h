@@ -37,9 +37,8 @@ struct WorkerState {
   double started_at = 0;  ///< when one last got through its start, or failed in it
   std::optional<double> batch_started_at = {};
   double seconds_starting = 0;
-  std::map<std::string, SmSet> sms_towards_cover = {};            ///< by check
-  std::map<std::string, std::vector<uint32_t>> suspect_sms = {};  ///< by check, as last logged
-  std::map<std::string, uint32_t> address_clashes = {};           ///< by capsule, in a row
+  std::map<std::string, SmSet> sms_towards_cover = {};   ///< by check
+  std::map<std::string, uint32_t> address_clashes = {};  ///< by capsule, in a row
   std::string capsule_error = {};  ///< why one that has qualified, and suits the card, can't be run
   std::string link_error = {};     ///< why link workers keep failing to start on it
   bool upsets_links = false;       ///< a link worker has crashed or hung on it, so later ones leave it out

@@ -114,7 +114,7 @@ void Investigator::confirm(const Gpu& gpu, const Result& result, const Mismatch&
   Incident details;
   details.batch = result.tally;
   details.mismatch = mismatch;
-  for (const auto& [sm, tiles] : result.wrong_tiles_by_sm) details.sms.push_back(sm);
+  for (const auto& [sm, tiles] : result.evidence.by_sm.wrong_by_place()) details.sms.push_back(sm);
   recorder_.record(gpu, suspicion, std::move(details));
   inquire(gpu, confirmed, mismatch);
 }
@@ -246,7 +246,7 @@ OwnChecks Investigator::own_checks(const Gpu& gpu, const Library& library) const
   OwnChecks state = OwnChecks::none_selected;
   for (const std::string& check : library.own_checks) {
     if (!gpu.runs(check)) continue;
-    const Total total = gpu.standing.total_of({check});
+    const Total& total = gpu.standing.total_of({check});
     if (gpu.work.subjects.at({check}).tally.failures > 0 && total.tally.failures > 0) return OwnChecks::wrong;
     if (total.covered_by != recorder_.origin().run) state = OwnChecks::not_finished;
     if (state == OwnChecks::none_selected) state = OwnChecks::right;

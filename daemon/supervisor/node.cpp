@@ -75,7 +75,6 @@ std::vector<GpuIdentity> Node::clear(std::span<const std::string> names) {
     gpu.work.clear();
     retry_capsules(gpu);
     gpu.worker.sms_towards_cover.clear();
-    gpu.worker.suspect_sms.clear();
   }
   return cleared;
 }

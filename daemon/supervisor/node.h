@@ -121,7 +121,6 @@ class Node {
   void take_result(Gpu& gpu, const Result& result);
   void count(Gpu& gpu, const Result& result);
   bool advance_cover(Gpu& gpu, const Result& result);
-  void take_diagnosis(Gpu& gpu, const Diagnosed& diagnosed);
   void take_note(Gpu& gpu, const Note& note);
   void switch_off(Gpu& gpu, const SubjectName& reproducer, const std::string& why);
   void give_software_another_chance(Gpu& gpu, const Settled& blamed, const std::string& software);

@@ -25,7 +25,6 @@ void Node::hear(const Gpu& from, const Message& message) {
   }
   if (const auto* result = std::get_if<Result>(&message)) take_result(gpu, *result);
   if (const auto* ready = std::get_if<Ready>(&message)) take_ready(gpu, *ready);
-  if (const auto* diagnosed = std::get_if<Diagnosed>(&message)) take_diagnosis(gpu, *diagnosed);
   if (const auto* flagged = std::get_if<Flagged>(&message)) investigator_.flag(gpu, flagged->trial);
   if (const auto* opinion = std::get_if<Opinion>(&message)) investigator_.take_opinion(gpu, *opinion);
   if (const auto* dismissal = std::get_if<Dismissal>(&message)) {
@@ -71,10 +70,17 @@ void Node::take_result(Gpu& gpu, const Result& result) {
 void Node::count(Gpu& gpu, const Result& result) {
   if (result.tally.trials == 0) return;
   gpu.work.add(result, recorder_.now());
-  Total more{result.tally};
-  if (advance_cover(gpu, result)) more = {result.tally, 0, recorder_.now(), recorder_.origin().run};
-  more.tested_at = recorder_.now();
-  recorder_.append(gpu, Counted{subject_of(result.trial), more});
+  Total more{.tally = result.tally, .tested_at = recorder_.now(), .fresh = result.fresh, .evidence = result.evidence};
+  if (advance_cover(gpu, result)) {
+    more.covered_at = recorder_.now();
+    more.covered_by = recorder_.origin().run;
+  }
+  const SubjectName subject = subject_of(result.trial);
+  const size_t named = gpu.standing.total_of(subject).evidence.named_sms.size();
+  recorder_.append(gpu, Counted{subject, more});
+  if (const Evidence& evidence = gpu.standing.total_of(subject).evidence; evidence.named_sms.size() > named)
+    recorder_.warn(gpu,
+                   fmt::format("the failure of {} {}", subject.kernel, diagnose(evidence).value_or(Diagnosis()).text));
 }
 
 /// Returns whether the check has now reached every SM once more.
@@ -88,14 +94,6 @@ bool Node::advance_cover(Gpu& gpu, const Result& result) {
   reached.reset();
   if (form.fills_workspace()) gpu.work.memory_bytes = gpu.worker.ready.card.workspace_bytes;
   return true;
-}
-
-void Node::take_diagnosis(Gpu& gpu, const Diagnosed& diagnosed) {
-  recorder_.ledger().diagnose(gpu.uuid(), diagnosed.kernel, diagnosed.diagnosis);
-  const std::vector<uint32_t>& suspects = diagnosed.diagnosis.suspect_sms;
-  if (suspects.empty() || suspects == gpu.worker.suspect_sms[diagnosed.kernel]) return;
-  gpu.worker.suspect_sms[diagnosed.kernel] = suspects;
-  recorder_.warn(gpu, fmt::format("the failure of {} {}", diagnosed.kernel, diagnosed.diagnosis.text));
 }
 
 void Node::take_note(Gpu& gpu, const Note& note) {

@@ -102,6 +102,7 @@ void WorkerKeeper::start() {
   assignment.injections = injections_for(node_.config(), gpu_.identity());
   // Workers that each live briefly would otherwise all run the same launches.
   assignment.plan_seed += started_++;
+  assignment.fresh_seed = random_number();
   if (assignment.burn_in_seconds) *assignment.burn_in_seconds -= node_.seconds_run();
   std::erase_if(assignment.subjects, [&](const SubjectName& name) {
     return is_capsule(name.kernel) || gpu_.work.switched_off.contains(name);

@@ -1,6 +1,6 @@
 #include "daemon/support/log.h"
-#include "daemon/worker/diagnosis.h"
 #include "daemon/worker/experiments.h"
+#include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "kernels/plan/launch_space.h"
 
@@ -27,9 +27,9 @@ Replay run_experiment(Tester& tester, const ReplayOrder& order, const Assignment
     replay.tally += finding.tally();
     seconds += std::max(finding.outcome.device_seconds, 0.01);
     if (!replay.mismatch) replay.mismatch = finding.mismatch;
-    if (replay.mismatch) evidence.add(prepared.job, finding.outcome);
+    evidence.add(finding.tally(), evidence_of(prepared.job, finding.outcome));
   }
-  if (replay.mismatch) replay.diagnosis = evidence.diagnosis();
+  replay.diagnosis = diagnose(evidence);
   return replay;
 }
 

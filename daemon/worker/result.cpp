@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <cmath>
 
 #include "kernels/core/majority.h"
 
@@ -37,6 +38,27 @@ FreshOperations fresh_operations(const Card& card, const Job& job, const Outcome
 
 }  // namespace
 
+Evidence evidence_of(const Job& job, const Outcome& outcome) {
+  const Spread& spread = outcome.spread;
+  Evidence evidence{.failures = outcome.failures};
+  if (!outcome.first_wrong) return evidence;
+  evidence.by_sm = Concentration::of(spread.sm_wrong_tiles, spread.sm_tiles);
+
+  const Frame frame = job.frame();
+  evidence.data = {job.variant().name, seed_text(job.problem.seed), job.problem.extent};
+  if (job.data == Data::cached && frame.slots >= frame.tiles) {
+    std::array<uint32_t, Spread::kTileClasses> exposure{};
+    for (uint32_t tile = 0; tile < frame.tiles; ++tile) ++exposure[tile % exposure.size()];
+    evidence.data.by_tile = Concentration::of(spread.wrong_by_tile, exposure);
+  }
+
+  const uint64_t slot_bytes =
+      job.form->fills_workspace() ? job.shape().workspace_bytes_per_slot : frame.tile_words * sizeof(Word);
+  evidence.address = {outcome.first_wrong->slot * slot_bytes, spread.wrong_elsewhere == 0, frame.slots,
+                      -std::log(frame.slots) * outcome.failures};
+  return evidence;
+}
+
 double simulated_throughput(const Job& job) {
   const Kernel& kernel = *job.kernel;
   bool is_heavy = false;
@@ -60,10 +82,8 @@ Result result_of(const Card& card, const Job& job, const Finding& finding, bool 
     result.throughput = job.work_per_trial() * outcome.trials / outcome.device_seconds;
   if (job.form->is_reproducer()) return result;
   std::bitset<kMaxSms> sms;
-  for (uint32_t sm = 0; sm < kMaxSms; ++sm) {
-    sms[sm] = outcome.spread.sm_tiles[sm] > 0;
-    if (outcome.spread.sm_wrong_tiles[sm] > 0) result.wrong_tiles_by_sm[sm] = outcome.spread.sm_wrong_tiles[sm];
-  }
+  for (uint32_t sm = 0; sm < kMaxSms; ++sm) sms[sm] = outcome.spread.sm_tiles[sm] > 0;
+  result.evidence = evidence_of(job, outcome);
   result.sms = sms.to_string();
   result.sms.erase(0, result.sms.find('1'));
   return result;

@@ -5,6 +5,9 @@
 
 namespace gpusoak {
 
+/// Where a batch of a check was wrong. Empty if it wasn't.
+Evidence evidence_of(const Job& job, const Outcome& outcome);
+
 /// After a fresh mismatch, `job` is the failing trial. A `rated` batch gives a throughput.
 Result result_of(const Card& card, const Job& job, const Finding& finding, bool rated);
 

@@ -35,8 +35,13 @@ class Tester {
   /// Hears Running, Idle, Flagged, Dismissal and Note.
   using Listener = std::function<void(const Message&)>;
 
-  Tester(Device& device, GoldenPool& goldens, uint64_t salt, Listener listener)
-      : device_(device), goldens_(goldens), salt_(salt), fresh_seeds_(mix(~salt)), listener_(std::move(listener)) {}
+  /// `salt` decides where faults are planted, and `fresh_seed` the data of fresh trials.
+  Tester(Device& device, GoldenPool& goldens, uint64_t salt, Listener listener, uint64_t fresh_seed = 0)
+      : device_(device),
+        goldens_(goldens),
+        salt_(salt),
+        fresh_seeds_(mix(~salt ^ fresh_seed)),
+        listener_(std::move(listener)) {}
 
   Device& device() const { return device_; }
   const Speeds& speeds() const { return speeds_; }

@@ -12,7 +12,6 @@
 #include "daemon/support/log.h"
 #include "daemon/worker/auditor.h"
 #include "daemon/worker/capsule_worker.h"
-#include "daemon/worker/diagnosis.h"
 #include "daemon/worker/experiments.h"
 #include "daemon/worker/link_worker.h"
 #include "daemon/worker/pace.h"
@@ -42,8 +41,9 @@ class Worker {
         assignment_(assignment),
         goldens_(assignment.cache_dir, assignment.data_seed.value_or(assignment.plan_seed),
                  assignment.data_seed.has_value(), [&](const Note& note) { parent.send(note); }),
-        tester_(device, goldens_, mix(assignment.plan_seed) ^ std::hash<std::string>()(assignment.uuid),
-                [&](const Message& message) { parent.send(message); }) {}
+        tester_(
+            device, goldens_, mix(assignment.plan_seed) ^ std::hash<std::string>()(assignment.uuid),
+            [&](const Message& message) { parent.send(message); }, assignment.fresh_seed) {}
 
   /// Runs a reproducer that is expected to take the context down with it.
   void run_faulting(const Subject& subject) {
@@ -185,14 +185,10 @@ class Worker {
     if (assignment_.simulated)
       result.throughput = result.covers ? assignment_.simulated_speed * simulated_throughput(job) : 0;
     parent_.send(result);
-    const bool first_failure = finding.mismatch && !evidence_.contains(job.kernel);
-    if (first_failure) suspects_.push_back(job);
+    if (!finding.mismatch || std::ranges::count(suspects_, job.kernel, &Job::kernel) > 0) return;
+    suspects_.push_back(job);
     // A GPU that fails everything would otherwise never finish its first pass.
-    if (first_failure && suspects_.size() <= kMostInvestigated) uninvestigated_.push_back(job);
-    if (first_failure || (evidence_.contains(job.kernel) && !job.form->is_reproducer())) {
-      evidence_[job.kernel].add(job, finding.outcome);
-      parent_.send(Diagnosed{job.kernel->name, evidence_[job.kernel].diagnosis()});
-    }
+    if (suspects_.size() <= kMostInvestigated) uninvestigated_.push_back(job);
   }
 
   void obey(const Message& message) {
@@ -240,7 +236,6 @@ class Worker {
   Pace pace_{parent_, assignment_.duty};
   Auditor auditor_;
   std::set<Data> self_tests_due_;
-  std::map<const Kernel*, Evidence> evidence_;
   std::vector<Job> suspects_;
   std::vector<Job> uninvestigated_;
   size_t suspect_turns_ = 0;

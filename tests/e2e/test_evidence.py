@@ -116,3 +116,18 @@ def test_selftest_catches_every_planted_fault(node):
     report = node.json("selftest --simulate 1", 0)
     assert len(report["results"]) == 4 * len(node.json("list", 0)["kernels"])
     assert all(result["caught"] == result["planted"] > 0 for result in report["results"])
+
+
+def test_the_counts_for_each_sm_outlive_workers_and_the_daemon(node):
+    line = "serve --simulate 1 --kernels mma_bf16"
+    daemon = node.start(f"{line} --inject fault=bitflip,sm=17,rate=0.01")
+    daemon.wait_for(lambda status: status["gpus"][0]["suspect_sms"] == [17], 60)
+    daemon.finish(signal.SIGKILL)
+
+    # One failure of a new worker says nothing by itself, and must not replace what is known.
+    daemon = node.start(f"{line} --inject fault=bitflip,sm=17,rate=0.002")
+    before = daemon.wait_for(lambda status: status["gpus"])["gpus"][0]
+    after = daemon.wait_for(lambda status: status["gpus"][0]["failures"] > before["failures"], 60)["gpus"][0]
+    assert before["suspect_sms"] == after["suspect_sms"] == [17]
+    assert after["wrong_tiles_by_sm"]["17"] > before["wrong_tiles_by_sm"]["17"] >= 3
+    assert {incident["diagnosis"]["follows"] for incident in after["incidents"]} == {"sm"}

@@ -145,7 +145,7 @@ void compare(const TensorProbe& probe, const ProbeBlock& before, const ProbeBloc
   }
 }
 
-Counts run_probe(const TensorProbe& probe, uint64_t seed) {
+Counts compare_with_model(const TensorProbe& probe, uint64_t seed) {
   Dice dice(seed);
   std::vector<ProbeBlock> before(kBlocks);
   for (uint32_t i = 0; i < kBlocks; ++i) fill(probe.unit, static_cast<Hardship>(i % kHardships), dice, before[i]);
@@ -166,7 +166,7 @@ TEST_F(TensorModel, PredictsEveryBitOfAHundredMillionSums) {
   const std::vector<TensorProbe> probes = tensor_probes();
   std::vector<std::future<Counts>> runs;
   runs.reserve(probes.size());
-  for (const TensorProbe& probe : probes) runs.push_back(std::async(std::launch::async, run_probe, probe, runs.size()));
+  for (const TensorProbe& probe : probes) runs.push_back(std::async(std::launch::async, compare_with_model, probe, runs.size()));
   uint64_t sums = 0;
   for (size_t i = 0; i < probes.size(); ++i) {
     SCOPED_TRACE(probes[i].name);

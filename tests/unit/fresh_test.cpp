@@ -88,7 +88,7 @@ TEST_F(FreshTest, ADissenterIsNamedAndItsTrialCanBeRepeated) {
   const Job trial = finding.trial_of(job_, mismatch.trial);
   const Result result = result_of(device_.card(), trial, finding, false);
   ASSERT_EQ(mismatch.wrong_word_count, 1);
-  EXPECT_EQ(result.wrong_tiles_by_sm, (std::map<uint32_t, uint64_t>{{17, finding.outcome.failures}}));
+  EXPECT_EQ(result.evidence.by_sm.wrong_by_place(), (std::map<uint32_t, uint64_t>{{17, finding.outcome.failures}}));
 
   Prepared again = tester_.prepare_exact(job_of(result.trial));
   EXPECT_EQ(tester_.run(again, kFewTrials).outcome.last_majority,
@@ -138,7 +138,7 @@ TEST_F(FreshTest, AnSmThatIsRightAgainstTheMajorityIsNotNamed) {
   job_.fault = Fault{.kind = FaultKind::stuck, .sm = 5};  // which flips that bit back
   const Finding finding = run(job_);
   EXPECT_TRUE(finding.mismatch);
-  EXPECT_TRUE(result_of(device_.card(), job_, finding, false).wrong_tiles_by_sm.empty());
+  EXPECT_TRUE(result_of(device_.card(), job_, finding, false).evidence.by_sm.wrong_by_place().empty());
 }
 
 TEST_F(FreshTest, AWrongModelFailsNoCachedTrial) {

@@ -23,7 +23,7 @@ if(GPUSOAK_TESTS)
   foreach(name libgtest.so.1.17.0 libgtest_main.so.1.17.0)
     carry_library(${name})
   endforeach()
-  set_target_properties(gpu_tests gpusoak_defective kernel_benchmark year_of_history PROPERTIES
+  set_target_properties(gpu_tests gpusoak_defective gpusoak_defective_rows kernel_benchmark year_of_history PROPERTIES
     BUILD_RPATH "$ORIGIN/../lib;${CUDAToolkit_LIBRARY_DIR}")
 endif()
 

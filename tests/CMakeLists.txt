@@ -40,6 +40,7 @@ function(add_defective_product name header)
 endfunction()
 
 add_defective_product(gpusoak_defective defect.cuh arithmetic tensor)
+add_defective_product(gpusoak_defective_rows row_defects.cuh arithmetic device)
 
 # One library stands in for both NVML and the CUDA driver.
 add_library(fake_driver SHARED fake_driver/fake_driver.cpp)

@@ -42,9 +42,29 @@ Json capsule_json(const CapsuleInfo& capsule) {
           {"device_bytes", capsule.device_bytes}};
 }
 
+ExitCode list_instructions(const Config& config) {
+  const std::vector<SubjectName> subjects = selected_subjects(config);
+  Json instructions = Json::array();
+  Rows table{{"Instruction", "Check", "Pipe", "Job's rate"}};
+  for (const Row& row : rows::kTable) {
+    if (std::ranges::count(subjects, SubjectName{check_name(row)}) == 0) continue;
+    instructions.push_back({{"name", row.name},
+                            {"check", check_name(row)},
+                            {"pipe", pipe_name(row)},
+                            {"job_rate", row.job_rate},
+                            {"least_architecture", row.least_architecture},
+                            {"share", row.share}});
+    table.push_back({row.name, check_name(row), pipe_name(row), row.job_rate > 0 ? count_text(row.job_rate) : "-"});
+  }
+  print(config, {{"format", 1}, {"instructions", instructions}},
+        table_text(table) + "\n" + wrapped("The rate is in results per SM and second, in a training job on an H200."));
+  return ExitCode::pass;
+}
+
 }  // namespace
 
 ExitCode list(const Config& config) {
+  if (config.lists_instructions) return list_instructions(config);
   Config with_bugs = config;
   with_bugs.simulate = 0;
   Json kernels = Json::array();

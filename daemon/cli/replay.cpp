@@ -83,6 +83,14 @@ void check_kernel_is_unchanged(const Incident& incident, const Job& job) {
   log::warning("the incident is from another build ({}), whose machine code may differ", origin);
 }
 
+Replay replay_leg(Workbench& bench, const Config& config, const Incident& incident) {
+  if (incident.versions.build != build_id())
+    log::warning(
+        "the incident is from another build (gpusoak {}, kernels {}), whose operands and machine code may differ",
+        incident.versions.gpusoak, incident.versions.build);
+  return std::get<Replay>(bench.run(ReplayOrder{record_of(leg_of(incident)), false, config.trials}));
+}
+
 Replay replay_kernel(Workbench& bench, const Config& config, const Incident& incident, const Job& recorded) {
   // Enough memory for the recorded problem, or for as many regions as the memory check had.
   const Shape shape = recorded.form->is_routine() ? recorded.shape() : Shape();
@@ -102,12 +110,16 @@ Replay replay_capsule(Workbench& bench, const Config& config, const Incident& in
   throw Refusal(ExitCode::inconclusive, error.what());
 }
 
-/// Nothing for a capsule. Throws UsageError if the incident can't be replayed.
+/// Nothing for a capsule or a leg of the walk. Throws UsageError if the incident can't be replayed.
 std::optional<Job> checked_job(const Config& config, const Incident& incident) {
   if (is_capsule(incident.kernel)) {
     if (config.find_capsule(incident.kernel) != nullptr) return std::nullopt;
     throw UsageError(
         fmt::format("incident {} is of {}; name the folder that has it with --capsules", incident.id, incident.kernel));
+  }
+  if (incident.is_leg()) {
+    leg_of(incident);
+    return std::nullopt;
   }
   const Job job = replayable_job(incident);
   check_kernel_is_unchanged(incident, job);
@@ -128,8 +140,9 @@ ExitCode replay(const Config& config) {
   Workbench bench(config, incident.card.uuid);
   if (incident.injected && !config.injected())
     log::warning("that failure was injected, and this replay injects nothing");
-  const auto [trial, tally, first, diagnosis] =
-      recorded ? replay_kernel(bench, config, incident, *recorded) : replay_capsule(bench, config, incident);
+  const auto [trial, tally, first, diagnosis] = recorded            ? replay_kernel(bench, config, incident, *recorded)
+                                                : incident.is_leg() ? replay_leg(bench, config, incident)
+                                                                    : replay_capsule(bench, config, incident);
 
   const auto [lower, upper] = interval(tally);
   Json document = bench.heading();
@@ -148,9 +161,10 @@ ExitCode replay(const Config& config) {
             wrapped(fmt::format("failure rate {}; 95% interval {} to {}", rate_text(tally.ratio()), rate_text(lower),
                                 rate_text(upper)),
                     "  ") +
+            (first && trial.is_leg() ? wrapped(first->explanation, "  ") : "") +
             (diagnosis ? wrapped("the failure " + diagnosis->text, "  ") : ""));
   // One card alone can't tell its own fault from the recording's.
-  if (first) return recorded ? ExitCode::gpu_failed : ExitCode::inconclusive;
+  if (first) return is_capsule(incident.kernel) ? ExitCode::inconclusive : ExitCode::gpu_failed;
   return tally.trials > 0 ? ExitCode::pass : ExitCode::inconclusive;
 }
 

@@ -131,7 +131,7 @@ const std::vector<Setting>& settings() {
       {"inject",
        many,
        "SPEC",
-       "Plant faults, such as fault=bitflip,gpu=1,sm=17; the other keys are kernel, link and rate",
+       "Plant faults, such as fault=bitflip,gpu=1,sm=17; the other keys are kernel, instruction, link and rate",
        {serve, burn_in, check, sweep, replay},
        [](Config& c, Text v) { c.injections.push_back(parse_injection(v)); },
        true},
@@ -189,6 +189,12 @@ const std::vector<Setting>& settings() {
        [](Config& c, Text v) {
          for (Text item : parse_list(v)) add_limit(c, parse_limit(LimitKind::at_most, item));
        }},
+      {"instructions",
+       flag,
+       "",
+       "Show the instructions that the checks walk, in place of the checks",
+       {list},
+       [](Config& c, Text v) { c.lists_instructions = parse_boolean(v); }},
       {"loopback",
        flag,
        "",

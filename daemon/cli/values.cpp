@@ -196,6 +196,23 @@ Endpoint parse_endpoint(const std::string& text) {
   return {host, static_cast<uint16_t>(parse_integer(text.substr(colon + 1), 0, 65535))};
 }
 
+namespace {
+
+std::string check_of_instruction(const Injection& injection) {
+  const std::optional<RowId> row = find_row(injection.instruction);
+  if (!row) {
+    std::vector<std::string> names;
+    for (const Row& each : rows::kTable) names.emplace_back(each.name);
+    throw UsageError(unknown_name("instruction", injection.instruction, names));
+  }
+  std::string check = check_name(row_of(*row));
+  if (!injection.kernel.empty() && injection.kernel != check)
+    throw UsageError(fmt::format("{} belongs to {}, not to {}", injection.instruction, check, injection.kernel));
+  return check;
+}
+
+}  // namespace
+
 Injection parse_injection(const std::string& text) {
   Injection injection;
   bool has_fault = false;
@@ -204,7 +221,7 @@ Injection parse_injection(const std::string& text) {
     if (equals == std::string::npos || equals + 1 == item.size()) refuse(item, "KEY=VALUE, such as fault=bitflip");
     const std::string key = item.substr(0, equals);
     const std::string value = item.substr(equals + 1);
-    index_in("key", key, {"fault", "gpu", "kernel", "sm", "link", "rate"});
+    index_in("key", key, {"fault", "gpu", "kernel", "instruction", "sm", "link", "rate"});
     if (key == "fault") {
       injection.fault.kind =
           static_cast<FaultKind>(index_in("fault", value, {std::begin(kFaultNames), std::end(kFaultNames)}));
@@ -214,6 +231,7 @@ Injection parse_injection(const std::string& text) {
     if (key == "sm") injection.fault.sm = static_cast<uint32_t>(parse_integer(value, 0, kMaxSms - 1));
     if (key == "link") injection.link = parse_pair(value);
     if (key == "rate") injection.fault.rate = parse_rate(value);
+    if (key == "instruction") injection.instruction = value;
     if (key == "kernel" && is_capsule(value)) {
       injection.kernel = value;
     } else if (key == "kernel") {
@@ -223,6 +241,7 @@ Injection parse_injection(const std::string& text) {
     }
   }
   if (!has_fault) throw UsageError("it needs a fault: fault=bitflip, nan, stuck, dropped, hang or crash");
+  if (!injection.instruction.empty()) injection.kernel = check_of_instruction(injection);
   const bool is_link_check = link_check_named(injection.kernel).has_value();
   if (injection.link && !injection.kernel.empty() && !is_link_check)
     throw UsageError("a link runs only the kernels peer_copy and peer_access");

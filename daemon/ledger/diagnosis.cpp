@@ -20,7 +20,7 @@ void add_each(std::vector<Count>& counts, const std::vector<Count>& more) {
   for (size_t place = 0; place < more.size(); ++place) counts[place] += more[place];
 }
 
-std::string sms_text(const std::set<uint32_t>& sms, const Concentration& by_sm) {
+std::string suspects_text(const std::set<uint32_t>& sms, const Concentration& by_sm) {
   uint64_t theirs = 0;
   for (const uint32_t sm : sms) theirs += by_sm.at(sm);
   const bool is_one = sms.size() == 1;
@@ -72,10 +72,14 @@ void Evidence::add(const Tally& tally, const Evidence& more) {
   }
   failures += more.failures;
   by_sm += more.by_sm;
+  for (const auto& [instruction, places] : more.by_instruction) {
+    by_instruction[instruction].sms.insert(places.sms.begin(), places.sms.end());
+    by_instruction[instruction].lanes.insert(places.lanes.begin(), places.lanes.end());
+  }
 }
 
 std::optional<Diagnosis> diagnose(const Evidence& evidence) {
-  const auto& [failures, reruns, by_sm, data, address, named_sms] = evidence;
+  const auto& [failures, reruns, by_sm, data, address, by_instruction, named_sms] = evidence;
   if (failures == 0) return std::nullopt;
   const auto conclude = [&](const char* follows, std::string text) {
     return Diagnosis{follows, {}, evidence.reruns, std::move(text)};
@@ -87,7 +91,7 @@ std::optional<Diagnosis> diagnose(const Evidence& evidence) {
   }
   std::set<uint32_t> sms = named_sms;
   for (const size_t sm : outliers(by_sm.observed, by_sm.expected)) sms.insert(static_cast<uint32_t>(sm));
-  if (!sms.empty()) return Diagnosis{"sm", {sms.begin(), sms.end()}, reruns, sms_text(sms, by_sm)};
+  if (!sms.empty()) return Diagnosis{"sm", {sms.begin(), sms.end()}, reruns, suspects_text(sms, by_sm)};
   if (const std::vector<size_t> tiles = outliers(data.by_tile.observed, data.by_tile.expected); !tiles.empty()) {
     return conclude("data", fmt::format("follows the data: tile {} of seed {} fails wherever it runs",
                                         fmt::join(tiles, " and "), data.seed));

@@ -37,6 +37,12 @@ struct AddressSpread {
   double log_chance = 0;     ///< that every failure would have been there by chance
 };
 
+/// Where one instruction has been wrong.
+struct WrongPlaces {
+  std::set<uint32_t> sms = {};
+  std::set<uint32_t> lanes = {};
+};
+
 /// All failures of one check since the last clear, or those of one batch.
 struct Evidence {
   uint64_t failures = 0;
@@ -44,6 +50,7 @@ struct Evidence {
   Concentration by_sm = {};
   DataSpread data = {};  ///< of the first failure's problem only
   AddressSpread address = {};
+  std::map<std::string, WrongPlaces> by_instruction = {};
   std::set<uint32_t> named_sms = {};  ///< an SM that has been named stays named
 
   /// Adds later batches. `tally` counts them all, and `more` is about those of them that failed.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace gpusoak {
@@ -11,6 +12,10 @@ Total& Total::operator+=(const Total& more) {
   incidents += more.incidents;
   fresh += more.fresh;
   evidence.add(more.tally, more.evidence);
+  for (const auto& [instruction, position] : more.walked) {
+    uint64_t& step = walked[instruction].step;
+    step = std::max(step, position.step);
+  }
   if (more.tested_at > 0) tested_at = more.tested_at;
   if (more.covered_at > 0) {
     covered_at = more.covered_at;

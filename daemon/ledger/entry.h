@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "daemon/ledger/diagnosis.h"
+#include "kernels/instructions/exposure.h"
 
 namespace gpusoak {
 
@@ -75,6 +76,7 @@ struct Total {
   UnixTime tested_at = 0;   ///< of the latest trial, or 0
   FreshOperations fresh = {};
   Evidence evidence = {};
+  WalkPositions walked = {};  ///< of the check's instructions; the furthest counts, and a clear doesn't take it back
 
   /// `more` comes later.
   Total& operator+=(const Total& more);

@@ -3,10 +3,11 @@
 
 #include "daemon/ledger/records.h"
 #include "kernels/core/job.h"
+#include "kernels/instructions/reference.h"
 
 namespace gpusoak {
 
-/// A job, by name.
+/// A job or a leg of the walk, by name. A leg has its first step as the seed, and its number of steps as the extent.
 struct TrialRecord {
   std::string kernel = {};
   std::string form = {};
@@ -14,10 +15,16 @@ struct TrialRecord {
   std::string seed = {};  ///< in hex, since JSON numbers don't hold 64 bits everywhere
   uint32_t extent = 0;
   Launch launch = {};
-  bool fresh = false;  ///< its data had no cached golden
+  bool fresh = false;            ///< its data had no cached golden
+  std::string instruction = {};  ///< of a leg
+
+  bool is_leg() const { return !instruction.empty(); }
 };
 
 TrialRecord record_of(const Job& job);
+TrialRecord record_of(const Leg& leg);
+/// Throws UsageError if this build has no such thing.
+Leg leg_of(const TrialRecord& record);
 std::string seed_text(uint64_t seed);
 /// The job that a record names, at its launch. A fresh trial is repeated. Throws UsageError if this build has no such
 /// thing.
@@ -46,7 +53,12 @@ struct Mismatch {
   std::string fingerprint = {};                ///< of the whole wrong tile
   std::string explanation = {};
   bool repeats = false;  ///< of a library's check: every trial was wrong, and running it again gave these same bits
-  bool like_rounding = false;  ///< of a capsule: another order of summation could explain it
+  bool like_rounding = false;              ///< of a capsule: another order of summation could explain it
+  std::optional<uint32_t> lane = {};       ///< of the walk: one of its SM's 128
+  std::vector<std::string> operands = {};  ///< of the walk, in hex, if reruns could narrow it that far
+
+  /// Counts and lists a word if it is wrong.
+  void add_word(uint32_t offset, Word expected, Word actual);
 };
 
 struct Diagnosis {
@@ -88,7 +100,9 @@ struct Incident : TrialRecord {
   bool simulated = false;
   bool injected = false;
   bool cleared = false;
-  std::vector<uint32_t> sms = {};  ///< those that had wrong tiles in the batch
+  std::vector<uint32_t> sms = {};     ///< those that had wrong tiles in the batch
+  std::optional<uint32_t> lane = {};  ///< as in the mismatch
+  std::vector<std::string> operands = {};
   Tally batch = {};
   std::optional<Mismatch> mismatch = {};
   std::optional<Diagnosis> diagnosis = {};

@@ -8,6 +8,7 @@ namespace gpusoak {
 
 GPUSOAK_JSON_FIELDS(FreshOperations, total, per_sm)
 GPUSOAK_JSON_FIELDS(Concentration, observed, expected)
+GPUSOAK_JSON_FIELDS(WrongPlaces, sms, lanes)
 GPUSOAK_JSON_FIELDS(DataSpread, variant, seed, extent, by_tile)
 GPUSOAK_JSON_FIELDS(AddressSpread, first, is_only, first_slots, log_chance)
 GPUSOAK_JSON_FIELDS(Judgement, reason, text)
@@ -103,21 +104,23 @@ void from_json(const Json& in, Telemetry& telemetry) {
 
 /// Most checks have none, and their totals are written every few seconds.
 void to_json(Json& out, const Evidence& evidence) {
-  const auto& [failures, reruns, by_sm, data, address, named_sms] = evidence;
-  out = failures == 0 && named_sms.empty() ? Json() : Json{{"failures", failures}, {"reruns", reruns},
-                                                           {"by_sm", by_sm},       {"data", data},
-                                                           {"address", address},   {"named_sms", named_sms}};
+  const auto& [failures, reruns, by_sm, data, address, by_instruction, named_sms] = evidence;
+  out = failures == 0 && named_sms.empty() ? Json() : Json{{"failures", failures},  {"reruns", reruns},
+                                                           {"by_sm", by_sm},        {"data", data},
+                                                           {"address", address},    {"by_instruction", by_instruction},
+                                                           {"named_sms", named_sms}};
 }
 
 void from_json(const Json& in, Evidence& evidence) {
-  evidence = in.is_null() ? Evidence() : Evidence{in.at("failures"), in.at("reruns"),  in.at("by_sm"),
-                                                  in.at("data"),     in.at("address"), in.at("named_sms")};
+  evidence =
+      in.is_null() ? Evidence() : Evidence{in.at("failures"), in.at("reruns"),         in.at("by_sm"),    in.at("data"),
+                                           in.at("address"),  in.at("by_instruction"), in.at("named_sms")};
 }
 
 void to_json(Json& out, const Total& total) {
-  const auto& [tally, incidents, covered_at, covered_by, tested_at, fresh, evidence] = total;
+  const auto& [tally, incidents, covered_at, covered_by, tested_at, fresh, evidence, walked] = total;
   out = {{"tally", tally},         {"incidents", incidents}, {"covered_at", covered_at}, {"covered_by", covered_by},
-         {"tested_at", tested_at}, {"fresh", fresh},         {"evidence", evidence}};
+         {"tested_at", tested_at}, {"fresh", fresh},         {"evidence", evidence},     {"walked", walked}};
 }
 
 void from_json(const Json& in, Total& total) {
@@ -127,7 +130,8 @@ void from_json(const Json& in, Total& total) {
            in.at("covered_by"),
            in.value("tested_at", 0.0),
            in.value("fresh", FreshOperations()),
-           in.value("evidence", Evidence())};
+           in.value("evidence", Evidence()),
+           in.value("walked", WalkPositions())};
 }
 
 void to_json(Json& out, const LedgerEntry& entry) {

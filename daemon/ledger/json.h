@@ -56,20 +56,23 @@ void to_json(Json& out, const Total& total);
 void from_json(const Json& in, LedgerEntry& entry);
 void to_json(Json& out, const LedgerEntry& entry);
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Stress, {{Stress::none, "none"}, {Stress::scratch, "scratch"}, {Stress::heat, "heat"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(
+    Stress, {{Stress::none, "none"}, {Stress::scratch, "scratch"}, {Stress::heat, "heat"}, {Stress::walk, "walk"}})
 GPUSOAK_JSON_FIELDS(Tally, trials, failures)
+GPUSOAK_JSON_FIELDS(WalkPosition, step, counted_from)
 GPUSOAK_JSON_FIELDS(SubjectName, kernel, bug)
 GPUSOAK_JSON_FIELDS(GpuIdentity, index, uuid, model, serial, pci, architecture, vbios, part_number)
 GPUSOAK_JSON_FIELDS(Launch, grid, block, blocks_per_sm, rotation, algorithm, stress, shuffled_threads, poison_shared)
-GPUSOAK_JSON_FIELDS(TrialRecord, kernel, form, variant, seed, extent, launch, fresh)
+GPUSOAK_JSON_FIELDS(TrialRecord, kernel, form, variant, seed, extent, launch, fresh, instruction)
 GPUSOAK_JSON_FIELDS(WrongWord, offset, expected, actual, xor_mask)
 GPUSOAK_JSON_FIELDS(Mismatch, trial, slot, tile, wrong_word_count, wrong_words, flipped_bits, unwritten, fingerprint,
-                    explanation, repeats, like_rounding)
+                    explanation, repeats, like_rounding, lane, operands)
 GPUSOAK_JSON_FIELDS(Diagnosis, follows, suspect_sms, reruns, text)
 GPUSOAK_JSON_FIELDS(SecondOpinions, asked, answered, same_wrong_bits)
 GPUSOAK_JSON_FIELDS(Versions, gpusoak, build, cuda, driver, library)
-GPUSOAK_JSON_FIELDS(Incident, kernel, form, variant, seed, extent, launch, fresh, id, kind, time, text, host, card,
-                    versions, simulated, injected, cleared, sms, batch, mismatch, diagnosis, second_opinions, telemetry)
+GPUSOAK_JSON_FIELDS(Incident, kernel, form, variant, seed, extent, launch, fresh, instruction, id, kind, time, text,
+                    host, card, versions, simulated, injected, cleared, sms, lane, operands, batch, mismatch, diagnosis,
+                    second_opinions, telemetry)
 GPUSOAK_JSON_FIELDS(Handover, id, entries, incidents)
 
 }  // namespace gpusoak

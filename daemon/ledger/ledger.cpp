@@ -47,7 +47,11 @@ void write_diagnoses(Standing& standing) {
 
 void start_again(Standing& standing) {
   write_diagnoses(standing);
-  standing.totals.clear();
+  std::erase_if(standing.totals, [](const auto& entry) { return entry.second.walked.empty(); });
+  for (auto& [subject, total] : standing.totals) {
+    total = {.walked = std::move(total.walked)};
+    for (auto& [instruction, position] : total.walked) position.counted_from = position.step;
+  }
   ++standing.revision;
   std::vector<Incident>& incidents = standing.incidents;
   // Of the incidents that end here, the first say most.
@@ -134,6 +138,12 @@ std::map<uint32_t, uint64_t> Standing::wrong_tiles_by_sm() const {
   return all.wrong_by_place();
 }
 
+WalkPositions Standing::walked() const {
+  WalkPositions all;
+  for (const auto& [subject, total] : totals) all.insert(total.walked.begin(), total.walked.end());
+  return all;
+}
+
 void Journal::add(LedgerEntry entry) {
   if (is_one_of<Cleared, Voided>(entry)) open_counts_.clear();
   if (const auto* counted = std::get_if<Counted>(&entry.fact)) {
@@ -178,9 +188,12 @@ void Ledger::keep(Incident incident) {
   }
   const auto cleared = std::ranges::count_if(incidents, &Incident::cleared);
   if (incidents.size() - static_cast<size_t>(cleared) >= kFirstIncidents + kLatestIncidents) {
-    // A check's only incident has its diagnosis, so another goes first.
+    // The only incident of a check or an instruction stays, if another can go.
     const auto has_its_like = [&](const Incident& one) {
-      return std::ranges::count(incidents.begin() + cleared, incidents.end(), one.kernel, &Incident::kernel) > 1;
+      const auto is_alike = [&](const Incident& other) {
+        return other.kernel == one.kernel && other.instruction == one.instruction;
+      };
+      return std::count_if(incidents.begin() + cleared, incidents.end(), is_alike) > 1;
     };
     const auto oldest = incidents.begin() + cleared + kFirstIncidents;
     const auto spare = std::find_if(oldest, incidents.end(), has_its_like);

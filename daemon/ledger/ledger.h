@@ -53,6 +53,7 @@ struct Standing {
   /// Of all checks.
   std::set<uint32_t> suspect_sms() const;
   std::map<uint32_t, uint64_t> wrong_tiles_by_sm() const;
+  WalkPositions walked() const;
 };
 
 using Standings = std::map<std::string, Standing>;  ///< by target

@@ -36,17 +36,17 @@ concept OfEveryBatch =
 
 template <OfEveryBatch Batch>
 auto fields_of(Batch& batch) {
-  auto& [kernel, form, variant, seed, extent, launch, fresh] = batch.trial;
+  auto& [kernel, form, variant, seed, extent, launch, fresh, instruction] = batch.trial;
   auto& [grid, block, blocks_per_sm, rotation, algorithm, stress, shuffled_threads, poison_shared] = launch;
-  const auto trial = std::tie(kernel, form, variant, seed, extent, fresh, grid, block, blocks_per_sm, rotation,
-                              algorithm, stress, shuffled_threads, poison_shared);
+  const auto trial = std::tie(kernel, form, variant, seed, extent, fresh, instruction, grid, block, blocks_per_sm,
+                              rotation, algorithm, stress, shuffled_threads, poison_shared);
   if constexpr (std::same_as<std::remove_const_t<Batch>, Running>) {
     auto& [record, phase, expected_seconds] = batch;
     return std::tuple_cat(trial, std::tie(phase, expected_seconds));
   } else {
-    auto& [record, tally, planted, seconds, throughput, covers, sms, evidence, mismatch, operations] = batch;
+    auto& [record, tally, planted, seconds, throughput, covers, sms, evidence, mismatch, operations, walked] = batch;
     return std::tuple_cat(trial, std::tie(tally.trials, tally.failures, planted, seconds, throughput, covers, sms,
-                                          evidence, mismatch, operations.total, operations.per_sm));
+                                          evidence, mismatch, operations.total, operations.per_sm, walked));
   }
 }
 
@@ -96,11 +96,11 @@ GPUSOAK_JSON_FIELDS(CapsuleSweep, rows, replaces_recording, has_atomics, instruc
 
 GPUSOAK_JSON_FIELDS(MemoryRequest, bytes, share)
 GPUSOAK_JSON_FIELDS(Card, simulated, architecture, sm_count, workspace_bytes, workspace_asked)
-GPUSOAK_JSON_FIELDS(Injection, fault, kernel)
+GPUSOAK_JSON_FIELDS(Injection, fault, kernel, instruction)
 GPUSOAK_JSON_FIELDS(Fatal, text, cause, refusal)
 GPUSOAK_JSON_FIELDS(Assignment, uuid, simulated, start_failure, subjects, plan_seed, data_seed, fresh_seed, cache_dir,
                     memory, burn_in_seconds, duty, allow_faults, injections, hang_seconds, mps, experiment, links,
-                    simulated_speed, cublaslt, capsules)
+                    simulated_speed, cublaslt, capsules, walked)
 GPUSOAK_JSON_FIELDS(Rest, resting)
 GPUSOAK_JSON_FIELDS(Question, suspicion, trial, tile, fingerprint)
 GPUSOAK_JSON_FIELDS(Recheck, trial)

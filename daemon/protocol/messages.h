@@ -10,6 +10,9 @@
 // Between batches it obeys Rest and Stop, and carries out Questions and Rechecks. Fatal is its last message. So is the
 // Sweep, Replay or Selftest of a worker whose Assignment has an experiment.
 //
+// A launch of the walk over instructions has legs of many checks. Each mismatch in it has a Flagged and a Result of its
+// own. Then each check gets one Result, which has the new positions, so a worker that ends early loses no evidence.
+//
 // The link worker is a worker whose Assignment has a LinkOrder. It answers Ready and a Topology. Each batch is an
 // Underway, a Running and a Crossed, and each pass ends with LinkPassDone. It obeys Stop, and goes on until then.
 //
@@ -41,6 +44,7 @@ struct Injection {
   std::string gpu = {};           ///< empty for all
   std::string kernel = {};        ///< empty for all checks
   std::optional<Pair> link = {};  ///< by the GPUs' indices
+  std::string instruction = {};   ///< only in the walk of this one
 
   bool operator==(const Injection&) const = default;
 };
@@ -72,6 +76,7 @@ struct Assignment {
   double simulated_speed = 1;
   std::string cublaslt = {};
   std::optional<CapsuleOrder> capsules = {};
+  WalkPositions walked = {};
 };
 
 struct Rest {
@@ -130,6 +135,7 @@ struct Result {
   Evidence evidence = {};                 ///< where a check's results were wrong
   std::optional<Mismatch> mismatch = {};  ///< confirmed, and of a check
   FreshOperations fresh = {};
+  std::map<RowId, uint64_t> walked = {};  ///< the step that each of the check's rows has reached
 };
 
 /// A worker that gets other wrong bits sends a Result with them afterwards.

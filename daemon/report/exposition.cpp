@@ -2,6 +2,7 @@
 #include "daemon/report/exposition.h"
 
 #include "daemon/ledger/xids.h"
+#include "daemon/report/instruction_status.h"
 #include "metrics/page.h"
 
 namespace gpusoak {
@@ -45,12 +46,6 @@ constexpr std::pair<Reading, const char*> kReadings[] = {
     {Reading::peak_fp32_operations_per_second, "FP32 speed that follows from the card's cores and its highest clock."},
     {Reading::peak_memory_bytes_per_second, "Memory bandwidth that follows from the card's bus and its highest clock."},
 };
-
-template <class Map>
-typename Map::mapped_type value_or_zero(const Map& map, const typename Map::key_type& key) {
-  const auto found = map.find(key);
-  return found == map.end() ? typename Map::mapped_type{} : found->second;
-}
 
 const char* flag(bool value) { return value ? "true" : "false"; }
 
@@ -116,6 +111,19 @@ void add_standing(MetricsPage& page, const GpuStatus& gpu) {
   page.add({"sms", "SMs of the GPU."}, gpu.work.sm_count);
   page.add({"sms_covered", "SMs that have computed a compared tile."}, gpu.work.sms_seen.count());
   page.add({"memory_covered_bytes", "Device memory that the memory check has gone through."}, gpu.work.memory_bytes);
+}
+
+void add_exposure(MetricsPage& page, const GpuStatus& gpu) {
+  std::map<std::string, double> least;
+  for (const InstructionStatus& instruction : instructions_of(gpu)) {
+    double& seconds = least.try_emplace(pipe_name(instruction.row), instruction.exposure()).first->second;
+    seconds = std::min(seconds, instruction.exposure());
+  }
+  for (const auto& [pipe, seconds] : least) {
+    page.add(
+        {"exposure_seconds", "Seconds of training that would have tried this pipe's least tried instruction as hard."},
+        seconds, {{"pipe", pipe}});
+  }
 }
 
 void add_events(MetricsPage& page, const GpuStatus& gpu) {
@@ -198,6 +206,7 @@ std::string render_metrics(const NodeStatus& node) {
       if (subject.selected && !name.bug.empty()) add_reproducer(page, name, subject, total);
     }
     add_standing(page, gpu);
+    add_exposure(page, gpu);
     add_events(page, gpu);
     add_telemetry(page, gpu.health.telemetry);
     for (const GpuStatus& receiver : node.gpus)

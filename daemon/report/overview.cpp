@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "daemon/report/report.h"
 
 namespace gpusoak {
@@ -60,6 +62,16 @@ std::string nvlink_text(const Json& gpu) {
   return links ? fmt::format("{:.0f}/{:.0f}", telemetry.get(Reading::nvlinks_up).value_or(0), *links) : "-";
 }
 
+/// 0.2 seconds, 45 seconds, 6 minutes, 3 hours, 12 days. It rounds down, since it is a claim.
+std::string training_text(double seconds) {
+  constexpr std::pair<double, const char*> kUnits[] = {
+      {kSecondsPerDay, "days"}, {3600, "hours"}, {60, "minutes"}, {1, "seconds"}};
+  for (const auto& [length, unit] : kUnits) {
+    if (seconds >= 2 * length) return fmt::format("{:.0f} {}", std::floor(seconds / length), unit);
+  }
+  return fmt::format("{:.2g} seconds", seconds);
+}
+
 /// How rare a defect the GPUs that passed would have shown. Each check counts as on the GPU that ran least of it.
 std::optional<std::string> rarity_line(const Json& report) {
   std::map<std::string, double> rates;
@@ -115,6 +127,24 @@ std::string node_line(const Json& report) {
   for (const auto& [model, count] : models) parts.push_back(fmt::format("{} x {}", count, model));
   if (const std::string driver = report.at("driver"); !driver.empty()) parts.push_back("driver " + driver);
   return report.at("host").get<std::string>() + (parts.empty() ? "" : ": ") + join(parts);
+}
+
+std::optional<std::string> exposure_line(const Json& report) {
+  std::vector<Json::const_iterator> passed;
+  for (auto gpu = report.at("gpus").begin(); gpu != report.at("gpus").end(); ++gpu) {
+    if (verdict_of(*gpu) == Verdict::pass && !gpu->value("exposure_seconds", Json()).is_null()) passed.push_back(gpu);
+  }
+  if (passed.empty()) return std::nullopt;
+  const Json& least = **std::ranges::min_element(
+      passed, {}, [](auto gpu) { return gpu->at("exposure_seconds").template get<double>(); });
+  const std::vector<std::string> deselected = texts(report.at("deselected_kernels"));
+  const bool leaves_rows_out = std::ranges::find_first_of(deselected, kRowCheckNames) != deselected.end();
+  const bool is_all = passed.size() == report.at("gpus").size();
+  return fmt::format("{} instruction{} was tried as hard as {} of training. The least tried is {}{}.",
+                     is_all ? "Every" : "On the GPUs that passed, every",
+                     leaves_rows_out ? " of the selected checks" : "", training_text(least.at("exposure_seconds")),
+                     least.at("least_tried_instruction").get<std::string>(),
+                     report.at("gpus").size() > 1 ? ", on GPU " + least.at("gpu").dump() : "");
 }
 
 std::vector<std::string> notices_of(const Json& report) {
@@ -233,6 +263,18 @@ std::vector<std::string> findings_on(const Json& gpu) {
     findings.push_back(fmt::format("the failure of {} {}{}", by_check.begin()->first, by_check.begin()->second,
                                    others.empty() ? "" : "; the same goes for " + join(others)));
   }
+  constexpr size_t kInstructionsListed = 5;
+  size_t wrong_instructions = 0;
+  for (const Json& instruction : gpu.value("instructions", Json::array())) {
+    const std::vector<std::string> sms = texts(instruction.value("suspect_sms", Json::array()));
+    if (sms.empty()) continue;
+    ++wrong_instructions;
+    if (wrong_instructions <= kInstructionsListed)
+      findings.push_back(fmt::format("{} was wrong on SM {}", instruction.at("name").get<std::string>(), join(sms)));
+  }
+  if (wrong_instructions > kInstructionsListed)
+    findings.push_back(
+        fmt::format("--json lists {} more instructions that were wrong", wrong_instructions - kInstructionsListed));
   if (gpu.at("reason_code") != "busy" && !gpu.at("holds").empty())
     findings.push_back("paused by " + join(texts(gpu.at("holds"))));
   return findings;

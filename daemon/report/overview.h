@@ -8,6 +8,8 @@ namespace gpusoak {
 
 /// "node1: 8 x NVIDIA H100, driver 580.95"
 std::string node_line(const Json& report);
+/// What a pass rests on, in the terms of a job: how hard the least tried instruction was tried. Nothing without a pass.
+std::optional<std::string> exposure_line(const Json& report);
 /// What every reader must know first: that this was a rehearsal, or that the node itself has a problem.
 std::vector<std::string> notices_of(const Json& report);
 

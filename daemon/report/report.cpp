@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/ledger/xids.h"
+#include "daemon/report/instruction_status.h"
 #include "daemon/report/next_steps.h"
 #include "daemon/report/overview.h"
 #include "daemon/support/text.h"
@@ -97,6 +98,24 @@ void add_subjects(Json& out, const GpuStatus& gpu, const NodeStatus& node, bool 
   }
   out.update(tally_json(total, run));
   out["failure_ratio_upper_bound"] = bound_or_null(total);
+}
+
+void add_instructions(Json& out, const GpuStatus& gpu) {
+  const std::vector<InstructionStatus> instructions = instructions_of(gpu);
+  const auto least = std::ranges::min_element(instructions, {}, &InstructionStatus::exposure);
+  out["exposure_seconds"] = least != instructions.end() ? Json(least->exposure()) : Json();
+  out["least_tried_instruction"] = least != instructions.end() ? Json(least->row.name) : Json();
+  out["instructions"] = Json::array();
+  for (const InstructionStatus& instruction : instructions) {
+    const auto& [row, position, suspect_sms, wrong_lanes] = instruction;
+    Json entry = {{"name", row.name},
+                  {"pipe", pipe_name(row)},
+                  {"results_per_sm", results_per_sm(row, position.counted_steps())},
+                  {"exposure_seconds", instruction.exposure()}};
+    if (const std::optional<double> count = laps(row, position)) entry["laps"] = *count;
+    if (!wrong_lanes.empty()) entry.update({{"suspect_sms", suspect_sms}, {"wrong_lanes", wrong_lanes}});
+    out["instructions"].push_back(std::move(entry));
+  }
 }
 
 void add_health(Json& out, const Health& health) {
@@ -196,6 +215,7 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
     out["next_steps"].push_back({{"text", text}, {"commands", commands}});
   add_health(out, gpu.health);
   add_subjects(out, gpu, node, pictures);
+  add_instructions(out, gpu);
   if (pictures) add_pictures(out, gpu);
   return out;
 }

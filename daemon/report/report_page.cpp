@@ -86,6 +86,7 @@ std::string report_page(const Json& report, bool live) {
   const Html body = fill(
       "report",
       {{"banner", fill("banner", {{"verdict", field("verdict")}, {"text", headline(report)}})},
+       {"exposure", exposure_line(report).value_or("")},
        {"node", node_line(report)},
        {"period", fmt::format("From {} to {}{}", field("started"), field("ended"), live ? ", and updated live" : "")},
        {"notices", fill_each("notice", notices_of(report))},

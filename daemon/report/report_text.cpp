@@ -60,6 +60,7 @@ std::string matrix_text(const Rows& matrix) {
 
 std::string report_text(const Json& report) {
   std::string text = headline(report) + "\n" + wrapped(node_line(report));
+  if (const auto exposure = exposure_line(report)) text += wrapped(*exposure);
   for (const std::string& notice : notices_of(report)) text += wrapped(notice);
   if (!report.at("gpus").empty()) text += fmt::format("\n{}", table_text(verdict_rows(report)));
   for (const Json& gpu : gpus_needing_attention(report)) text += fmt::format("\n{}", attention_text(gpu));

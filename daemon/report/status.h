@@ -18,6 +18,12 @@ inline constexpr std::array<uint32_t, 6> kOccupancyClasses = {1, 2, 4, 8, 16, 32
 
 BOOST_DEFINE_ENUM_CLASS(Restart, hang, crash, killed, error, unresponsive, reproducer)
 
+template <class Map>
+typename Map::mapped_type value_or_zero(const Map& map, const typename Map::key_type& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? typename Map::mapped_type{} : found->second;
+}
+
 /// The median of the last few measurements, so that one which was disturbed doesn't count.
 class RecentSpeed {
  public:

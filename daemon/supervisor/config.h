@@ -72,6 +72,7 @@ struct Config {
   bool allow_faults = false;
   bool mps = false;
   bool loopback = false;
+  bool lists_instructions = false;
   bool fail_fast = false;
   bool only_idle = false;
   std::vector<Limit> limits;  ///< those of the baseline too

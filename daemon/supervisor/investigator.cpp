@@ -28,7 +28,7 @@ std::string mismatch_text(const TrialRecord& trial, const Tally& batch, const Mi
 }
 
 bool is_same_problem(const TrialRecord& a, const TrialRecord& b) {
-  return std::tie(a.kernel, a.variant, a.seed) == std::tie(b.kernel, b.variant, b.seed);
+  return std::tie(a.kernel, a.variant, a.seed, a.instruction) == std::tie(b.kernel, b.variant, b.seed, b.instruction);
 }
 
 /// Whether a suspicion like this one has been settled so, and that still stands. Blame on software covers its own check
@@ -114,6 +114,8 @@ void Investigator::confirm(const Gpu& gpu, const Result& result, const Mismatch&
   Incident details;
   details.batch = result.tally;
   details.mismatch = mismatch;
+  details.lane = mismatch.lane;
+  details.operands = mismatch.operands;
   for (const auto& [sm, tiles] : result.evidence.by_sm.wrong_by_place()) details.sms.push_back(sm);
   recorder_.record(gpu, suspicion, std::move(details));
   inquire(gpu, confirmed, mismatch);

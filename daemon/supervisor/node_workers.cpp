@@ -71,6 +71,7 @@ void Node::count(Gpu& gpu, const Result& result) {
   if (result.tally.trials == 0) return;
   gpu.work.add(result, recorder_.now());
   Total more{.tally = result.tally, .tested_at = recorder_.now(), .fresh = result.fresh, .evidence = result.evidence};
+  for (const auto& [row, step] : result.walked) more.walked[row_of(row).name] = {step};
   if (advance_cover(gpu, result)) {
     more.covered_at = recorder_.now();
     more.covered_by = recorder_.origin().run;
@@ -86,8 +87,9 @@ void Node::count(Gpu& gpu, const Result& result) {
 /// Returns whether the check has now reached every SM once more.
 bool Node::advance_cover(Gpu& gpu, const Result& result) {
   if (is_capsule(result.trial.kernel)) return subject_of(result.trial).bug.empty();
+  if (result.trial.fresh) return false;
   const Form& form = *job_of(result.trial).form;
-  if (form.is_reproducer() || result.trial.fresh) return false;
+  if (form.is_reproducer()) return false;
   SmSet& reached = gpu.worker.sms_towards_cover[result.trial.kernel];
   reached |= SmSet(result.sms);
   if (!result.covers || (form.is_tiled() && reached.count() < gpu.work.sm_count)) return false;

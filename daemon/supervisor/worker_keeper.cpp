@@ -103,6 +103,7 @@ void WorkerKeeper::start() {
   // Workers that each live briefly would otherwise all run the same launches.
   assignment.plan_seed += started_++;
   assignment.fresh_seed = random_number();
+  assignment.walked = gpu_.standing.walked();
   if (assignment.burn_in_seconds) *assignment.burn_in_seconds -= node_.seconds_run();
   std::erase_if(assignment.subjects, [&](const SubjectName& name) {
     return is_capsule(name.kernel) || gpu_.work.switched_off.contains(name);

@@ -18,19 +18,13 @@ constexpr uint32_t kWordsComputed = 3;
 
 std::optional<Mismatch> compare_on_host(const Job& job, const WrongTile& tile, std::span<const Word> expected,
                                         bool bounds_only) {
-  constexpr size_t kWordsListed = 8;
   Mismatch mismatch{.trial = tile.trial, .slot = tile.slot, .tile = tile.tile};
   for (uint32_t offset = 0; offset < expected.size(); ++offset) {
     const Word actual = tile.words[offset];
-    const Word mask = actual ^ expected[offset];
-    if (mask == 0 ||
-        (bounds_only && std::get<SmsVote>(job.variant().answer).within_bounds(offset, expected[offset], actual)))
+    if (actual == expected[offset]) continue;
+    if (bounds_only && std::get<SmsVote>(job.variant().answer).within_bounds(offset, expected[offset], actual))
       continue;
-    if (mismatch.wrong_word_count++ < kWordsListed) {
-      mismatch.wrong_words.push_back({offset, hex_word(expected[offset]), hex_word(actual), hex_word(mask)});
-    }
-    for (uint32_t bit = 0; bit < 32; ++bit) mismatch.flipped_bits[bit] += mask >> bit & 1;
-    mismatch.unwritten |= actual == kPoison;
+    mismatch.add_word(offset, expected[offset], actual);
   }
   if (mismatch.wrong_word_count == 0) return std::nullopt;
   mismatch.fingerprint = seed_text(checksum(tile.words, tile.tile));

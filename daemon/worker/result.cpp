@@ -38,6 +38,13 @@ FreshOperations fresh_operations(const Card& card, const Job& job, const Outcome
 
 }  // namespace
 
+std::string sms_text(std::span<const uint32_t> sms) {
+  std::bitset<kMaxSms> set;
+  for (const uint32_t sm : sms) set.set(sm);
+  std::string text = set.to_string();
+  return text.erase(0, text.find('1'));
+}
+
 Evidence evidence_of(const Job& job, const Outcome& outcome) {
   const Spread& spread = outcome.spread;
   Evidence evidence{.failures = outcome.failures};
@@ -81,11 +88,12 @@ Result result_of(const Card& card, const Job& job, const Finding& finding, bool 
   if (rated && outcome.device_seconds > 0)
     result.throughput = job.work_per_trial() * outcome.trials / outcome.device_seconds;
   if (job.form->is_reproducer()) return result;
-  std::bitset<kMaxSms> sms;
-  for (uint32_t sm = 0; sm < kMaxSms; ++sm) sms[sm] = outcome.spread.sm_tiles[sm] > 0;
+  std::vector<uint32_t> sms;
+  for (uint32_t sm = 0; sm < kMaxSms; ++sm) {
+    if (outcome.spread.sm_tiles[sm] > 0) sms.push_back(sm);
+  }
+  result.sms = sms_text(sms);
   result.evidence = evidence_of(job, outcome);
-  result.sms = sms.to_string();
-  result.sms.erase(0, result.sms.find('1'));
   return result;
 }
 

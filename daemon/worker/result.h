@@ -5,6 +5,9 @@
 
 namespace gpusoak {
 
+/// As Result::sms has them.
+std::string sms_text(std::span<const uint32_t> sms);
+
 /// Where a batch of a check was wrong. Empty if it wasn't.
 Evidence evidence_of(const Job& job, const Outcome& outcome);
 

@@ -1,5 +1,7 @@
 #include "daemon/worker/roster.h"
 
+#include <algorithm>
+
 #include "kernels/plan/launch_space.h"
 
 namespace gpusoak {
@@ -13,6 +15,7 @@ Roster make_roster(const Card& card, std::span<const SubjectName> selected) {
       roster.ready.lacking[name.kernel] = std::move(need);
       continue;
     }
+    if (name.bug.empty()) std::ranges::copy(rows_of(name.kernel, card.architecture), std::back_inserter(roster.rows));
     if (kernel.library)
       roster.ready.libraries[name.kernel] =
           kernel.library->name + " " + (card.simulated ? "(simulated)" : kernel.library->version());
@@ -27,6 +30,7 @@ Roster make_roster(const Card& card, std::span<const SubjectName> selected) {
 std::optional<Fault> fault_for(const Job& job, std::span<const Injection> injections) {
   if (job.form->is_reproducer()) return std::nullopt;
   for (const Injection& injection : injections) {
+    if (!injection.instruction.empty()) continue;
     if (injection.kernel.empty() || injection.kernel == job.kernel->name) return injection.fault;
   }
   return std::nullopt;

@@ -9,6 +9,7 @@ namespace gpusoak {
 struct Roster {
   std::vector<Subject> subjects = {};  ///< every correct form of each check, and the reproducers
   std::vector<Subject> faulting = {};  ///< reproducers that would raise an Xid here
+  std::vector<RowId> rows = {};        ///< of the checks
   Ready ready = {};
 };
 

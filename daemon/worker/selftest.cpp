@@ -4,6 +4,7 @@
 #include "daemon/worker/experiments.h"
 #include "daemon/worker/link_worker.h"
 #include "daemon/worker/roster.h"
+#include "daemon/worker/walk_tester.h"
 #include "kernels/plan/launch_space.h"
 
 namespace gpusoak {
@@ -20,14 +21,15 @@ uint32_t sm_to_plant_on(const Tester& tester, const Job& job, const Spread& spre
   return static_cast<uint32_t>(std::ranges::max_element(spread.sm_tiles) - std::begin(spread.sm_tiles));
 }
 
+[[noreturn]] void refuse_unplanted(const std::string& check) {
+  throw Refusal(ExitCode::gpu_failed, fmt::format("{} was wrong with no fault planted; run a burn-in", check));
+}
+
 void plant_faults(Tester& tester, const Job& job, uint32_t plantings, Scores& scores) {
   // Without a clean trial first, a check that always fails would catch everything.
   Prepared clean = tester.prepare(job);
   const Finding unplanted = tester.run_and_idle(clean, kOneTrial);
-  if (unplanted.mismatch) {
-    throw Refusal(ExitCode::gpu_failed,
-                  fmt::format("{} was wrong with no fault planted; run a burn-in", job.kernel->name));
-  }
+  if (unplanted.mismatch) refuse_unplanted(job.kernel->name);
   // A library algorithm that has just been set aside judges nothing.
   if (job.data == Data::fresh && unplanted.outcome.trials == 0) return;
   for (size_t kind = 0; kind < scores.size(); ++kind) {
@@ -41,6 +43,21 @@ void plant_faults(Tester& tester, const Job& job, uint32_t plantings, Scores& sc
   }
 }
 
+/// In a short leg of the check's first instruction.
+void plant_in_walk(const Tester& tester, RowId row, Scores& scores) {
+  const Card& card = tester.device().card();
+  WalkTester clean(open_walker(card), card, {{}, 0}, Seconds(0), tester.listener());
+  clean.start({{row}}, Seconds(0), "self_test");
+  const Stint stint = clean.finish([&](const Result& /*mismatch*/) { refuse_unplanted(check_name(row_of(row))); });
+  for (size_t kind = 0; kind < scores.size() && !stint.sms.empty(); ++kind) {
+    const Injection injection{.fault = {.kind = kDataFaults[kind], .sm = stint.sms.back()},
+                              .instruction = row_of(row).name};
+    WalkTester planted(open_walker(card), card, {{injection}, kind}, Seconds(0), tester.listener());
+    const Result result = planted.test({row, kind, 2}, "self_test");
+    scores[kind] += {1, result.mismatch && result.planted > 0 ? 1U : 0U, 1};
+  }
+}
+
 Scores score_check(Tester& tester, const Kernel& kernel, const Form& form) {
   const Device& device = tester.device();
   Scores scores;
@@ -51,6 +68,8 @@ Scores score_check(Tester& tester, const Kernel& kernel, const Form& form) {
   } catch (const UnsupportedJob& error) {
     log::warning("skipped the fresh trials of {}: {}", kernel.name, error.what());
   }
+  if (const auto rows = rows_of(kernel.name, device.card().architecture); !rows.empty())
+    plant_in_walk(tester, rows.front(), scores);
   return scores;
 }
 

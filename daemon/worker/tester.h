@@ -59,6 +59,7 @@ class Tester {
   Finding run(Prepared& prepared, const Budget& budget, std::string_view phase = "");
   /// The same, for a caller that sends no Result, which would end the deadline.
   Finding run_and_idle(Prepared& prepared, const Budget& budget);
+  const Listener& listener() const { return listener_; }
   /// Starts the deadline of a use of the GPU that is no job.
   void announce(const Running& running) const { listener_(running); }
   /// Decides about a fresh tile that the SMs agreed on and an audit didn't, by computing it again.

@@ -18,6 +18,7 @@
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "daemon/worker/tester.h"
+#include "daemon/worker/walk.h"
 #include "kernels/gemm/matmul.h"
 #include "kernels/plan/launch_space.h"
 
@@ -32,18 +33,28 @@ constexpr Budget kFiller{20ms};
 constexpr Budget kRerun{100ms};
 constexpr int kRerunBatches = 3;
 constexpr size_t kMostInvestigated = 3;
+/// Checks that have failed get this share of each turn's time on top. More would starve the checks that haven't yet.
+constexpr double kRerunShare = 0.1;
+constexpr auto kWalkTurn = 200ms;
 constexpr Budget kOpinion{20ms, 16};
+
+uint64_t salt_of(const Assignment& assignment) {
+  return mix(assignment.plan_seed) ^ std::hash<std::string>()(assignment.uuid);
+}
 
 class Worker {
  public:
-  Worker(Parent& parent, const Assignment& assignment, Device& device)
+  Worker(Parent& parent, const Assignment& assignment, Device& device, std::span<const RowId> rows)
       : parent_(parent),
         assignment_(assignment),
         goldens_(assignment.cache_dir, assignment.data_seed.value_or(assignment.plan_seed),
                  assignment.data_seed.has_value(), [&](const Note& note) { parent.send(note); }),
         tester_(
-            device, goldens_, mix(assignment.plan_seed) ^ std::hash<std::string>()(assignment.uuid),
-            [&](const Message& message) { parent.send(message); }, assignment.fresh_seed) {}
+            device, goldens_, salt_of(assignment), [&](const Message& message) { parent.send(message); },
+            assignment.fresh_seed),
+        walk_tester_(open_walker(device.card()), device.card(), {assignment.injections, salt_of(assignment)},
+                     Seconds(assignment.hang_seconds), tester_.listener()),
+        walk_(walk_tester_, Itinerary(rows, assignment.walked), tester_.listener()) {}
 
   /// Runs a reproducer that is expected to take the context down with it.
   void run_faulting(const Subject& subject) {
@@ -53,6 +64,7 @@ class Worker {
 
   [[noreturn]] void soak(const std::vector<Subject>& subjects) {
     goldens_.keep_rolling();
+    if (walk_.has_rows()) paced([&] { walk_.touch_each(phase_name(Phase::cover)); });
     Planner planner(tester_.device(), subjects, assignment_.plan_seed,
                     std::optional<Seconds>(assignment_.burn_in_seconds));
     TimeSpent spent;
@@ -69,9 +81,14 @@ class Worker {
       if (steps % kStepsPerSelfTest == 0) self_tests_due_ = {Data::cached, Data::fresh};
       take_turn(turn);
       while (next.wait_for(0s) != std::future_status::ready) {
-        run_batch(turn.prepared, {std::min(kFiller.time, turn.step.budget.time)}, phase_name(turn.step), false);
+        run_batch(turn.prepared, {std::min(kFiller.time, turn.step.budget.time)}, phase_name(turn.step.phase), false);
       }
-      spent.add(turn.step.phase, Clock::now() - start);
+      const auto end = Clock::now();
+      spent.add(turn.step.phase, end - start);
+      if (planner.owes_walk(turn.step, spent)) {
+        paced([&] { walk_.walk(kWalkTurn, phase_name(Phase::walk)); });
+        spent.add(Phase::walk, Clock::now() - end);
+      }
       next = prepare_next(std::exchange(turn, next.get()));
     }
   }
@@ -82,7 +99,7 @@ class Worker {
     Prepared prepared;
   };
 
-  static const char* phase_name(const Step& step) { return kPhaseNames[static_cast<int>(step.phase)]; }
+  static const char* phase_name(Phase phase) { return kPhaseNames[static_cast<int>(phase)]; }
 
   Job with_fault(Job job, const Budget& budget) const {
     job.fault = fault_for(job, assignment_.injections);
@@ -113,8 +130,12 @@ class Worker {
     const Job& job = turn.prepared.job;
     const auto start = Clock::now();
     do {
-      run_batch(turn.prepared, step.budget, phase_name(step),
-                step.rated_after && Clock::now() - start >= *step.rated_after);
+      if (job.launch.stress == Stress::walk) {
+        run_beside_walk(turn.prepared, step.budget, phase_name(step.phase));
+      } else {
+        run_batch(turn.prepared, step.budget, phase_name(step.phase),
+                  step.rated_after && Clock::now() - start >= *step.rated_after);
+      }
       std::this_thread::sleep_for(step.rest);
     } while (Clock::now() - start < step.duration);
     const Seconds spent = Clock::now() - start;
@@ -126,12 +147,11 @@ class Worker {
       self_tests_due_.erase(job.data);
     }
     for (const Job& failed : std::exchange(uninvestigated_, {})) investigate(failed);
-    // Half of the time goes to checks that have failed, in turn.
-    if (!suspects_.empty() && step.allows_reruns()) {
-      Job suspect = suspects_[suspect_turns_++ % suspects_.size()];
-      if (suspect.data == Data::repeated) suspect.data = Data::fresh;
-      rerun(suspect, std::chrono::duration_cast<std::chrono::microseconds>(std::min<Seconds>(spent, 1s)));
-    }
+    if (!suspects_.empty() && step.allows_reruns()) rerun_time_ += kRerunShare * spent;
+    if (rerun_time_ < kRerun.time) return;
+    Job suspect = suspects_[suspect_turns_++ % suspects_.size()];
+    if (suspect.data == Data::repeated) suspect.data = Data::fresh;
+    rerun(suspect, std::chrono::duration_cast<std::chrono::microseconds>(std::exchange(rerun_time_, {})));
   }
 
   /// The failing launch on every SM at once. Rotation brings the failing tile to each of them.
@@ -159,11 +179,25 @@ class Worker {
     for (int i = 0; i < kRerunBatches; ++i) run_batch(again, kRerun, "diagnosis", false);
   }
 
-  void run_batch(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
+  /// Uses the GPU once the pace allows it.
+  void paced(const std::function<void()>& use) {
     pace_.wait([this](const Message& message) { obey(message); });
     const auto start = Clock::now();
-    const Finding finding = tester_.run(prepared, budget, phase);
+    use();
     pace_.count_batch(start);
+  }
+
+  void run_batch(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
+    paced([&] { run_and_report(prepared, budget, phase, rated); });
+  }
+
+  void run_beside_walk(Prepared& prepared, const Budget& budget, const char* phase) {
+    const auto companion = [&](std::chrono::microseconds time) { run_and_report(prepared, {time}, phase, false); };
+    paced([&] { walk_.walk_beside(companion, budget.time, phase); });
+  }
+
+  void run_and_report(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
+    const Finding finding = tester_.run(prepared, budget, phase);
     const Job& job = prepared.job;
     report(finding.mismatch ? finding.trial_of(job, finding.mismatch->trial) : job, finding, rated);
 
@@ -185,7 +219,11 @@ class Worker {
     if (assignment_.simulated)
       result.throughput = result.covers ? assignment_.simulated_speed * simulated_throughput(job) : 0;
     parent_.send(result);
-    if (!finding.mismatch || std::ranges::count(suspects_, job.kernel, &Job::kernel) > 0) return;
+    if (finding.mismatch) suspect(job);
+  }
+
+  void suspect(const Job& job) {
+    if (std::ranges::count(suspects_, job.kernel, &Job::kernel) > 0) return;
     suspects_.push_back(job);
     // A GPU that fails everything would otherwise never finish its first pass.
     if (suspects_.size() <= kMostInvestigated) uninvestigated_.push_back(job);
@@ -194,7 +232,8 @@ class Worker {
   void obey(const Message& message) {
     try {
       if (const auto* question = std::get_if<Question>(&message)) answer(*question);
-      if (const auto* recheck = std::get_if<Recheck>(&message)) run_again(*recheck);
+      if (const auto* recheck = std::get_if<Recheck>(&message))
+        parent_.send(test_recorded(recheck->trial, kEveryTile, kRerun, "diagnosis"));
     } catch (const UnsupportedJob&) {
       // A GPU that can't run the trial stays silent.
     } catch (const UsageError&) {
@@ -210,35 +249,41 @@ class Worker {
     return tester_.prepare_exact(asked);
   }
 
+  /// Runs a recorded trial, and gives what the supervisor would be told of it.
+  Result test_recorded(const TrialRecord& trial, uint32_t only_tile, const Budget& budget, const char* phase) {
+    if (trial.is_leg()) return walk_tester_.test(leg_of(trial), phase);
+    Prepared prepared = prepare_recorded(trial, only_tile);
+    const Finding finding = tester_.run(prepared, budget, phase);
+    if (finding.mismatch) suspect(prepared.job);
+    return result_of(tester_.device().card(), prepared.job, finding, false);
+  }
+
   void answer(const Question& question) {
-    Prepared prepared = prepare_recorded(question.trial, question.tile);
-    const Finding finding = tester_.run(prepared, kOpinion, "second_opinion");
-    if (!finding.mismatch) {
+    const Result result = test_recorded(question.trial, question.tile, kOpinion, "second_opinion");
+    if (!result.mismatch) {
       // A batch that had to be thrown away says nothing either way.
-      if (finding.outcome.trials > 0) parent_.send(Opinion{question.suspicion, Opinion::right});
-    } else if (finding.mismatch->fingerprint == question.fingerprint) {
+      if (result.tally.trials > 0) parent_.send(Opinion{question.suspicion, Opinion::right});
+    } else if (result.mismatch->fingerprint == question.fingerprint) {
       parent_.send(Opinion{question.suspicion, Opinion::same_wrong_bits});
     } else {
       parent_.send(Opinion{question.suspicion, Opinion::other_wrong_bits});
-      report(prepared.job, finding, false);
+      parent_.send(result);
     }
-  }
-
-  void run_again(const Recheck& recheck) {
-    Prepared prepared = prepare_recorded(recheck.trial, kEveryTile);
-    report(prepared.job, tester_.run(prepared, kRerun, "diagnosis"), false);
   }
 
   Parent& parent_;
   const Assignment& assignment_;
   GoldenPool goldens_;
   Tester tester_;
+  WalkTester walk_tester_;
+  InstructionWalk walk_;
   Pace pace_{parent_, assignment_.duty};
   Auditor auditor_;
   std::set<Data> self_tests_due_;
   std::vector<Job> suspects_;
   std::vector<Job> uninvestigated_;
   size_t suspect_turns_ = 0;
+  Seconds rerun_time_{0};  ///< that they are owed
 };
 
 [[noreturn]] void experiment(Parent& parent, const Assignment& assignment, const Experiment& order, Device& device) {
@@ -272,8 +317,8 @@ void work(Parent& parent, const Assignment& assignment) {
                                                     ? open_simulated_device(assignment.memory)
                                                     : open_cuda_device(assignment.uuid, assignment.memory);
   if (assignment.experiment) experiment(parent, assignment, *assignment.experiment, *device);
-  static Worker worker(parent, assignment, *device);
   Roster roster = make_roster(device->card(), assignment.subjects);
+  static Worker worker(parent, assignment, *device, roster.rows);
   roster.ready.one_shot = assignment.allow_faults && !roster.faulting.empty();
   parent.send(roster.ready);
   if (roster.ready.one_shot) return worker.run_faulting(roster.faulting.front());

@@ -4,7 +4,7 @@
 namespace gpusoak::checks::fp32 {
 namespace {
 
-const Registration registration(MultiplyAdd<float, 4096>::check("fp32", "FP32 add, multiply, FMA and compare"));
+const Registration registration(MultiplyAdd<float, 4096>::check<RowCheck::fp32>("FP32 add, multiply, FMA and compare"));
 
 }  // namespace
 }  // namespace gpusoak::checks::fp32

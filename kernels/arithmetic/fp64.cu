@@ -4,7 +4,8 @@
 namespace gpusoak::checks::fp64 {
 namespace {
 
-const Registration registration(MultiplyAdd<double, 3072>::check("fp64", "FP64 add, multiply, FMA and compare"));
+const Registration registration(
+    MultiplyAdd<double, 3072>::check<RowCheck::fp64>("FP64 add, multiply, FMA and compare"));
 
 }  // namespace
 }  // namespace gpusoak::checks::fp64

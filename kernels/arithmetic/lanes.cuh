@@ -1,8 +1,9 @@
-// Arithmetic checks. A tile is 1024 independent lanes, and one function computes a lane on the host and the device:
+// Arithmetic that is more than one instruction: chains at full speed, and division. A tile is 1024 independent lanes,
+// and one function computes a lane on the host and the device:
 //
 //   struct Lane {
 //     static constexpr uint32_t kWords = ...;
-//     template <class Tap> static void run(Operands operands, uint32_t variant, Tap& tap, Word (&out)[kWords]);
+//     template <class Tap> static void run(Operands operands, Tap& tap, Word (&out)[kWords]);
 //   };
 //
 // Each intermediate result goes through `tap`, which also counts them as the lane's fresh operations.
@@ -14,19 +15,17 @@
 namespace gpusoak {
 
 constexpr uint32_t kLanes = 1024;
-/// Rounds of fresh operands in a lane.
-constexpr uint32_t kRounds = 16;
 
 template <class Lane, class Tap>
 GPUSOAK_SHARED inline void run_lane(const Problem& problem, uint32_t tile, uint32_t lane, Tap& tap, Word* out,
                                     size_t stride) {
   Word words[Lane::kWords] = {};
-  Lane::run(Operands(problem.seed, tile, lane), problem.variant, tap, words);
+  Lane::run(Operands(problem.seed, tile, lane), tap, words);
   for (uint32_t i = 0; i < Lane::kWords; ++i) out[i * stride] = words[i];
 }
 
 template <class Lane>
-__global__ void __launch_bounds__(kLanes) lane_kernel(Frame frame) {
+__device__ inline void lane_tile(const Frame& frame) {
   const Tile tile(frame);
   const Problem problem = frame.problem();
   for (const uint32_t lane : tile.share(kLanes)) {
@@ -35,30 +34,23 @@ __global__ void __launch_bounds__(kLanes) lane_kernel(Frame frame) {
   }
 }
 
-/// The second variant of a check that has one: few instructions, at the full speed of their units.
-constexpr uint32_t kSustained = 1;
-
 template <class Lane>
-uint32_t results_per_lane(uint32_t variant) {
+uint32_t results_per_lane() {
   Word words[Lane::kWords];
   FaultTap counter;
-  run_lane<Lane>({.variant = variant}, 0, 0, counter, words, 1);
+  run_lane<Lane>({}, 0, 0, counter, words, 1);
   return counter.count;
 }
 
-/// Completes a kernel that has its name and summary. The first variant gets one tile per band of exponents.
-/// `work_per_result` is what a result of the sustained variant counts for in its speed.
+/// Gives a kernel the host's side of a lane. A chain at full speed says what a result counts for in its speed. Any
+/// other lane gets one tile per band of exponents.
 template <class Lane>
-Kernel lane_check(Kernel kernel, double work_per_result = 1) {
-  const Entry entry = lane_kernel<Lane>;
-  kernel.forms = {{.code = Tiled{entry}}};
-  kernel.shape = [work_per_result](const Problem& problem) {
-    static const double counts[] = {1.0 * results_per_lane<Lane>(0), 1.0 * results_per_lane<Lane>(kSustained)};
-    const bool sustained = problem.variant == kSustained;
-    const double results = counts[problem.variant] * kLanes;
+Kernel with_lanes(Kernel kernel, double work_per_result = 0) {
+  kernel.shape = [work_per_result](const Problem& /*problem*/) {
+    static const double results = 1.0 * results_per_lane<Lane>() * kLanes;
     return Shape{.tile_words = Lane::kWords * kLanes,
-                 .tiles = sustained ? 3 : kBands,
-                 .work_per_slot = sustained ? results * work_per_result : 0,
+                 .tiles = work_per_result > 0 ? 3 : kBands,
+                 .work_per_slot = results * work_per_result,
                  .results_per_slot = results};
   };
   kernel.reference = [](const Problem& problem, uint32_t tile, std::span<Word> out) {

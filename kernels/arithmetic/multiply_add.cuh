@@ -1,7 +1,7 @@
-// The lane of the FP32 and FP64 checks.
+// The FP32 and FP64 checks: their rows, and chains of FMAs at full speed.
 #pragma once
 
-#include "kernels/arithmetic/lanes.cuh"
+#include "kernels/arithmetic/row_check.cuh"
 
 namespace gpusoak {
 
@@ -16,25 +16,10 @@ struct MultiplyAdd {
     return bits_as<Real>(static_cast<typename F::Bits>(F::kBias + exponent) << F::kMantissaBits);
   }
 
-  /// Every result of single operations goes into a digest, across all bands.
-  template <class Tap>
-  GPUSOAK_SHARED static void bands(Operands& operands, Tap& tap, Word (&out)[kWords]) {
-    for (uint32_t round = 0; round < kRounds; ++round) {
-      const auto [a, factor, addend] = operands.reals<Real>();
-      keep(out[0], tap(a + addend));
-      keep(out[0], tap(a - addend));
-      keep(out[1], tap(a * factor));
-      keep(out[1], tap(a * addend));
-      keep(out[2], tap(fma(a, factor, addend)));
-      keep(out[2], tap(fma(-addend, factor, a)));
-      keep(out[3], tap(a < addend ? a : factor));
-    }
-  }
-
   /// Nothing but FMAs, for full speed. A digest of each result would halve that, so errors have to survive in the
   /// values themselves: two shears make a rotation, which neither damps an error nor overflows.
   template <class Tap>
-  GPUSOAK_SHARED static void sustained(Operands& operands, Tap& tap, Word (&out)[kWords]) {
+  GPUSOAK_SHARED static void run(Operands operands, Tap& tap, Word (&out)[kWords]) {
     // Just below 2 the orbit is a thin ellipse, along which an error of one unit grows before rounding can undo it. A
     // quarter of the lanes give that up for any mantissa. Two different shears would cost a fifth of the speed.
     const Real shear = operands.word() % 4 == 0 ? Real{1.49} + Real{0.49} * operands.real()
@@ -61,16 +46,11 @@ struct MultiplyAdd {
     }
   }
 
-  template <class Tap>
-  GPUSOAK_SHARED static void run(Operands operands, uint32_t variant, Tap& tap, Word (&out)[kWords]) {
-    if (variant == kSustained) return sustained(operands, tap, out);
-    bands(operands, tap, out);
-  }
-
-  static Kernel check(const std::string& name, const std::string& summary) {
+  template <RowCheck kCheck>
+  static Kernel check(const std::string& summary) {
     constexpr double kOperationsPerFma = 2;
-    return lane_check<MultiplyAdd>({.name = name, .summary = summary, .variants = {{"bands"}, {"sustained"}}},
-                                   kOperationsPerFma);
+    return row_check<kCheck, MultiplyAdd>(
+        with_lanes<MultiplyAdd>({.summary = summary, .variants = {{"bands"}, {"sustained"}}}, kOperationsPerFma));
   }
 };
 

@@ -1,4 +1,4 @@
-// Inputs for arithmetic. Defects can be confined to a band of values, so each tile takes one band of exponents, the
+// Inputs for the lanes. Defects can be confined to a band of values, so each tile takes one band of exponents, the
 // lowest with the subnormals, and mantissas rotate through random, dense, sparse and solid bits. Operands are always
 // finite: no operation on them makes a NaN, whose payload would differ between host and device.
 #pragma once
@@ -17,8 +17,6 @@ struct Format {
   static constexpr int kExponents = 1 << kExponent;
   static constexpr int kBias = kExponents / 2 - 1;
 };
-using Fp16 = Format<Word, 5, 10>;
-using Bf16 = Format<Word, 8, 7>;
 using Fp32 = Format<Word, 8, 23>;
 using Fp64 = Format<uint64_t, 11, 52>;
 

@@ -5,6 +5,18 @@
 #include <algorithm>
 
 namespace gpusoak {
+namespace {
+
+/// 0 if there is none.
+int latest_code_for(int architecture) {
+  int latest = 0;
+  for (const int code : built_architectures()) {
+    if (code / 10 == architecture / 10 && code <= architecture) latest = std::max(latest, code);
+  }
+  return latest;
+}
+
+}  // namespace
 
 std::string_view version() { return GPUSOAK_VERSION; }
 std::string_view build_id() { return GPUSOAK_BUILD_ID; }
@@ -13,10 +25,10 @@ int cuda_version() { return CUDART_VERSION; }
 std::vector<int> built_architectures() { return {GPUSOAK_ARCHITECTURES}; }
 bool has_sm_90a_code() { return GPUSOAK_SM_90A != 0; }
 
-bool has_code_for(int architecture) {
-  const std::vector<int> built = built_architectures();
-  return std::any_of(built.begin(), built.end(),
-                     [&](int code) { return code / 10 == architecture / 10 && code <= architecture; });
+bool has_code_for(int architecture) { return latest_code_for(architecture) > 0; }
+
+int code_architecture(int architecture) {
+  return has_code_for(architecture) ? latest_code_for(architecture) : architecture;
 }
 
 }  // namespace gpusoak

@@ -15,6 +15,8 @@ int cuda_version();
 std::vector<int> built_architectures();
 /// Machine code also runs on later cards of the same major version.
 bool has_code_for(int architecture);
+/// Of the machine code that such a card runs, or the card's own if there is none.
+int code_architecture(int architecture);
 /// Whether the code for Hopper is sm_90a. Plain sm_90 has no wgmma.
 bool has_sm_90a_code();
 

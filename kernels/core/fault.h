@@ -17,6 +17,15 @@ struct Fault {
   bool operator==(const Fault&) const = default;
 };
 
+/// Leaves the word as it is for a hang or a crash.
+GPUSOAK_SHARED inline void corrupt(FaultKind kind, Word& word, Dice& dice) {
+  constexpr Word kQuietNan = 0x7fc00000;
+  if (kind == FaultKind::bitflip) word ^= Word{1} << dice.below(32);
+  if (kind == FaultKind::stuck) word ^= Word{1} << 3;
+  if (kind == FaultKind::nan) word = word == kQuietNan ? kQuietNan + 1 : kQuietNan;
+  if (kind == FaultKind::dropped) word = kPoison;
+}
+
 /// Decides whether this trial has the fault, and corrupts one word if it is a fault in the data. The caller carries
 /// out a hang or a crash. `raw` stands in for the tiles where a routine digests a larger output.
 GPUSOAK_SHARED inline bool plant(const Fault& fault, const Frame& frame, uint64_t salt, Word* raw, size_t raw_words) {
@@ -30,12 +39,7 @@ GPUSOAK_SHARED inline bool plant(const Fault& fault, const Frame& frame, uint64_
   }
   Word* const words = raw_words > 0 ? raw : frame.slot_words(slot);
   Word& word = words[stuck ? 0 : dice.wide() % (raw_words > 0 ? raw_words : frame.tile_words)];
-
-  constexpr Word kQuietNan = 0x7fc00000;
-  if (fault.kind == FaultKind::bitflip) word ^= Word{1} << dice.below(32);
-  if (fault.kind == FaultKind::stuck) word ^= Word{1} << 3;
-  if (fault.kind == FaultKind::nan) word = word == kQuietNan ? kQuietNan + 1 : kQuietNan;
-  if (fault.kind == FaultKind::dropped) word = kPoison;
+  corrupt(fault.kind, word, dice);
   return true;
 }
 

@@ -8,9 +8,9 @@
 
 namespace gpusoak {
 
-/// What runs beside each trial.
-enum class Stress : uint32_t { none, scratch, heat };
-constexpr const char* kStressNames[] = {"none", "scratch", "heat"};
+/// What runs beside each trial. The worker starts the walk itself, and the batch only leaves room for it.
+enum class Stress : uint32_t { none, scratch, heat, walk };
+constexpr const char* kStressNames[] = {"none", "scratch", "heat", "walk"};
 
 struct Launch {
   uint32_t grid = 1;

@@ -71,7 +71,7 @@ using WordReference =
     std::function<void(const Problem&, uint32_t tile, std::span<const uint32_t> offsets, std::span<Word> out)>;
 
 /// What Problem::extent holds, for a golden that depends on the launch or the card.
-enum class Extent { none, block_size, shared_capacity };
+enum class Extent { none, block_size, shared_capacity, architecture };
 
 /// What a kernel needs of the card and the machine.
 struct Needs {
@@ -98,6 +98,8 @@ enum class Heat { none, high, power_limit };
 struct Load {
   WorkUnit unit = WorkUnit::operations;
   Heat heat = Heat::none;
+  /// A block size at which it shares an SM with the walk over instructions, if there is one. A routine gives 0.
+  std::optional<uint32_t> block_beside_walk = {};
 };
 
 struct Kernel {

@@ -75,12 +75,11 @@ class CudaBatch final : public Batch {
   }
 
   Comparison comparison(const Frame& frame, const Word* golden) const {
-    return {frame,
-            golden,
-            bench_.saved_words.get(),
-            bench_.board.get(),
-            job_.launch.poison_shared ? bench_.card.shared_capacity : 0,
-            job_.only_tile};
+    // The walk holds half of the shared memory. What an earlier fresh trial left in the rest can't be right either.
+    const bool poisons = job_.launch.poison_shared && job_.launch.stress != Stress::walk;
+    return {
+        frame,         golden, bench_.saved_words.get(), bench_.board.get(), poisons ? bench_.card.shared_capacity : 0,
+        job_.only_tile};
   }
 
   void enqueue_launches(const Trial& trial) {
@@ -99,7 +98,7 @@ class CudaBatch final : public Batch {
   }
 
   void enqueue_stressed_launches(const Trial& trial) {
-    if (job_.launch.stress == Stress::none) return enqueue_launches(trial);
+    if (job_.launch.stress == Stress::none || job_.launch.stress == Stress::walk) return enqueue_launches(trial);
     GPUSOAK_CUDA(cudaEventRecord(own_->forked.get(), trial.stream));
     GPUSOAK_CUDA(cudaStreamWaitEvent(own_->side_stream.get(), own_->forked.get(), 0));
     enqueue_stress(job_.launch.stress, bench_.scratch.get(), bench_.card, own_->side_stream.get());

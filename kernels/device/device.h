@@ -18,6 +18,9 @@ constexpr uint32_t kMaxSlots = 1 << 16;
 constexpr uint64_t kWorkspaceGrain = 16 * kMiB;
 constexpr uint64_t kLeastWorkspace = 448 * kMiB;
 
+/// The share of its time that a simulated GPU spends computing.
+constexpr double kSimulatedDuty = 0.04;
+
 /// The size of the workspace, in bytes or as a share of what is free.
 struct MemoryRequest {
   uint64_t bytes = 0;

@@ -16,8 +16,6 @@ using Tiles = std::shared_ptr<const std::vector<Word>>;
 
 constexpr uint32_t kSms = 24;
 constexpr uint64_t kMemoryBytes = 16384 * kMiB;
-/// The share of a batch's time that is spent on trials.
-constexpr double kDuty = 0.04;
 
 class SimulatedBatch final : public Batch {
  public:
@@ -44,7 +42,7 @@ class SimulatedBatch final : public Batch {
       if (job_.compares_sms()) find_majority();
       compare(outcome);
       ++progress_.trials_done;
-    } while (outcome.trials < budget.trials && Clock::now() - start < budget.time * kDuty);
+    } while (outcome.trials < budget.trials && Clock::now() - start < budget.time * kSimulatedDuty);
     if (outcome.trials < budget.trials) std::this_thread::sleep_until(start + budget.time);
     if (job_.compares_sms()) outcome.last_majority = golden_;
     progress_.first_seed = frame_.seed();

@@ -166,7 +166,7 @@ const Registration registration({
     .variants = {{"patterns"}, {"retention"}},
     .shape = shape,
     .reference = reference,
-    .load = {.unit = WorkUnit::bytes},
+    .load = {.unit = WorkUnit::bytes, .block_beside_walk = 0},
     .explain = explain,
 });
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/core/build.h"
 #include "kernels/core/majority.h"
 
 namespace gpusoak {
@@ -22,6 +23,7 @@ Problem problem_for(const Card& card, const Kernel& kernel, uint32_t variant, ui
   Problem problem{.variant = variant};
   if (kernel.extent == Extent::block_size) problem.extent = block;
   if (kernel.extent == Extent::shared_capacity) problem.extent = card.shared_capacity;
+  if (kernel.extent == Extent::architecture) problem.extent = code_architecture(card.architecture);
   return problem;
 }
 
@@ -161,6 +163,16 @@ std::optional<Job> heaviest_fresh_job(const Device& device, const Kernel& kernel
   const auto variant = heaviest_variant(device.card(), kernel, fresh_variants(device.card(), kernel, form));
   if (!variant) return std::nullopt;
   return fresh_job(device, kernel, form, *variant);
+}
+
+std::optional<Job> beside_walk(const Device& device, const Job& job) {
+  const std::optional<uint32_t> block = job.kernel->load.block_beside_walk;
+  if (!block) return std::nullopt;
+  Job narrower = job;
+  if (job.form->is_tiled())
+    narrower.launch = fit(device, *job.kernel, *job.form, {job.problem.variant, job.launch.grid, *block, 1}).launch;
+  narrower.launch.stress = Stress::walk;
+  return narrower;
 }
 
 Job edge_job(const Device& device, const Kernel& kernel, const Form& form, uint32_t edge) {

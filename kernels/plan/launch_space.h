@@ -36,6 +36,9 @@ Job covering_job(const Device& device, const Kernel& kernel, const Form& form);
 std::optional<Job> heaviest_job(const Device& device, const Kernel& kernel);
 std::optional<Job> heaviest_fresh_job(const Device& device, const Kernel& kernel);
 
+/// The job at a launch that leaves room for the walk on every SM, if its kernel has one.
+std::optional<Job> beside_walk(const Device& device, const Job& job);
+
 constexpr uint32_t kEdgeCount = 10;
 Job edge_job(const Device& device, const Kernel& kernel, const Form& form, uint32_t edge);
 Job random_job(const Device& device, const Kernel& kernel, const Form& form, Dice& dice);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/instructions/row.h"
 #include "kernels/plan/launch_space.h"
 
 namespace gpusoak {
@@ -35,7 +36,17 @@ constexpr Seconds kLongBurnIn = 4min;
 constexpr double kMemoryShare = 0.11;
 /// Of the time outside the stretch. It keeps the card hot while the light checks run.
 constexpr double kHeatShare = 0.45;
+/// The same where the walk runs beside the heat, and so gets no time of its own.
+constexpr double kHeatShareWithWalk = 0.55;
+/// Of this many hot turns, one goes to a job that has the SMs to itself.
+constexpr uint32_t kTurnsPerHotAlone = 4;
+/// The walk's own time, as a share of the other checks' time. They keep over half of their trials.
+constexpr double kWalkShare = 0.8;
 constexpr auto kTurn = 800ms;
+
+bool has_rows(const Device& device, const Kernel& kernel) {
+  return !rows_of(kernel.name, device.card().architecture).empty();
+}
 
 /// The heavy jobs of the hottest kernels. Fresh ones come first, since they don't wait for a golden.
 std::vector<Job> hottest_jobs(const Device& device, std::span<const Job> heavy) {
@@ -63,10 +74,34 @@ Planner::Planner(const Device& device, std::vector<Subject> subjects, uint64_t s
     if (burn_in && subject.form->fills_workspace()) memory_ = job;
   }
   if (burn_in) hot_ = hottest_jobs(device, heavy_);
+  walks_ = std::ranges::any_of(checks_, [&](const Subject& check) { return has_rows(device, *check.kernel); });
+  if (walks_) share_heat_with_walk();
   if (!hot_.empty()) stretch_ = std::max(kLeastStretch, burn_in.value_or(0s) / 3);
   // Tiled checks first: their goldens are quick, so the first verified trial doesn't wait for a library to load.
   std::stable_partition(checks_.begin(), checks_.end(), [](const Subject& check) { return check.form->is_tiled(); });
   add_opening();
+}
+
+void Planner::share_heat_with_walk() {
+  if (memory_) memory_ = beside_walk(device_, *memory_).value_or(*memory_);
+  for (const Job& job : hot_) {
+    const std::optional<Job> narrower = job.data == Data::fresh ? beside_walk(device_, job) : std::nullopt;
+    if (narrower) {
+      hot_beside_walk_.push_back(*narrower);
+    } else {
+      hot_alone_.push_back(job);
+    }
+  }
+  if (hot_alone_.empty()) hot_alone_ = hot_;
+}
+
+bool Planner::owes_walk(const Step& finished, const TimeSpent& spent) const {
+  // What follows these phases has to come at once, or on a card that is still hot.
+  constexpr Phase kFollowedAtOnce[] = {Phase::cover, Phase::sustained, Phase::heat, Phase::speed};
+  if (!walks_ || !hot_beside_walk_.empty() || std::ranges::count(kFollowedAtOnce, finished.phase) > 0) return false;
+  Seconds others = spent.total();
+  for (const Phase phase : {Phase::walk, Phase::sustained, Phase::heat, Phase::memory}) others -= spent.in(phase);
+  return spent.in(Phase::walk) < kWalkShare * others;
 }
 
 Step Planner::next(const TimeSpent& spent) {
@@ -94,12 +129,19 @@ Step Planner::take_queued() {
 
 std::optional<Step> Planner::overdue(const TimeSpent& spent) {
   if (memory_ && spent.in(Phase::memory) < kMemoryShare * spent.total()) return Step{*memory_, Phase::memory, {kTurn}};
-  if (!hot_.empty() && spent.in(Phase::heat) < kHeatShare * (spent.total() - spent.in(Phase::sustained)))
+  const double heat_share = hot_beside_walk_.empty() ? kHeatShare : kHeatShareWithWalk;
+  if (!hot_.empty() && spent.in(Phase::heat) < heat_share * (spent.total() - spent.in(Phase::sustained)))
     return Step{next_hot_job(), Phase::heat, {kTurn}};
   return std::nullopt;
 }
 
-const Job& Planner::next_hot_job() { return hot_[hot_turn_++ % hot_.size()]; }
+const Job& Planner::next_hot_job() {
+  const uint32_t turn = hot_turn_++;
+  if (hot_beside_walk_.empty()) return hot_[turn % hot_.size()];
+  const uint32_t turns_alone = (turn + 1) / kTurnsPerHotAlone;
+  if ((turn + 1) % kTurnsPerHotAlone == 0) return hot_alone_[(turns_alone - 1) % hot_alone_.size()];
+  return hot_beside_walk_[(turn - turns_alone) % hot_beside_walk_.size()];
+}
 
 void Planner::add_opening() {
   add_cover();

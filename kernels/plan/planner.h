@@ -1,5 +1,6 @@
 // The endless sequence of batches for one GPU. Its launches are a function of the seed, the card and the selected
-// kernels. A burn-in puts heat and the memory check between them, by the clock.
+// kernels. A burn-in puts heat and the memory check between them, by the clock. The walk over instructions runs beside
+// those two where it can, and otherwise between the steps.
 #pragma once
 
 #include <deque>
@@ -20,10 +21,11 @@ enum class Phase : uint32_t {
   beside_heat,
   heat,
   memory,
-  speed
+  speed,
+  walk
 };
 constexpr const char* kPhaseNames[] = {"cover",      "edges",       "sweep", "fresh",  "sustained", "load_steps",
-                                       "after_heat", "beside_heat", "heat",  "memory", "speed"};
+                                       "after_heat", "beside_heat", "heat",  "memory", "speed",     "walk"};
 
 using Seconds = std::chrono::duration<double>;
 
@@ -64,12 +66,15 @@ class Planner {
 
   /// `spent` may lack the last step, which is still running.
   Step next(const TimeSpent& spent);
+  /// Whether the walk should now have the card to itself for a turn. Another thread may be in next() meanwhile.
+  bool owes_walk(const Step& finished, const TimeSpent& spent) const;
 
  private:
   bool may_wait(const Step& step) const;
   Step take_queued();
   std::optional<Step> overdue(const TimeSpent& spent);
   const Job& next_hot_job();
+  void share_heat_with_walk();
   void add_opening();
   void add_cycle();
   void add_cover();
@@ -84,8 +89,11 @@ class Planner {
   std::vector<Subject> subjects_;
   std::vector<Subject> checks_;
   std::vector<Job> heavy_;
-  std::vector<Job> hot_;       ///< empty unless this is a burn-in
-  std::optional<Job> memory_;  ///< likewise
+  std::vector<Job> hot_;  ///< empty unless this is a burn-in
+  std::vector<Job> hot_beside_walk_;
+  std::vector<Job> hot_alone_;  ///< the other turns, where some hot jobs leave room for the walk
+  std::optional<Job> memory_;   ///< only in a burn-in
+  bool walks_ = false;          ///< some check has rows
   Dice dice_;
   std::optional<Seconds> burn_in_;
   uint32_t cycle_ = 0;

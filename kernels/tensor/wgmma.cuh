@@ -148,7 +148,7 @@ Kernel wgmma_check(Kernel kernel, const std::string& suffix = "") {
   kernel.needs = {.least_architecture = 90, .most_architecture = 90, .missing = [] {
                     return has_sm_90a_code() ? "" : "a build of gpusoak for sm_90a";
                   }};
-  kernel.load = {.heat = Heat::power_limit};
+  kernel.load = {.heat = Heat::power_limit, .block_beside_walk = 2 * kWarpGroup};
   std::optional<SecondUnit> second;
   if (!std::is_same_v<Instruction, Second>) second = {WgmmaEngine<Second>::unit(), suffix};
   return chain_check(std::move(kernel), WgmmaEngine<Instruction>::unit(), kChainSteps * kWgmmaPartWords * sizeof(Word),

@@ -1,0 +1,126 @@
+// The rows as device code.
+#pragma once
+
+#include <utility>
+
+#include "kernels/core/cuda.h"
+#include "kernels/core/tile.cuh"
+#include "kernels/instructions/operands.h"
+
+namespace gpusoak {
+
+#ifdef __CUDA_ARCH__
+constexpr int kCompiledArchitecture = __CUDA_ARCH__ / 10;
+#else
+constexpr int kCompiledArchitecture = 0;
+#endif
+
+/// Each file of device code has its own copy, which upload_row_tables() fills.
+static __constant__ BandTable device_bands;
+static __constant__ OperandSpace device_spaces[kRowCount];
+
+static inline void upload_row_tables(cudaStream_t stream) {
+  OperandSpace spaces[kRowCount];
+  for (RowId id = 0; id < kRowCount; ++id) spaces[id] = row_of(id).operands;
+  GPUSOAK_CUDA(
+      cudaMemcpyToSymbolAsync(device_bands, &band_table(), sizeof(BandTable), 0, cudaMemcpyHostToDevice, stream));
+  GPUSOAK_CUDA(cudaMemcpyToSymbolAsync(device_spaces, spaces, sizeof spaces, 0, cudaMemcpyHostToDevice, stream));
+}
+
+/// A comparison adds `weight` to `result` if it is true. Any other row overwrites it.
+template <RowId kId>
+struct RowPtx;
+
+#define GPUSOAK_TRUTH " @p add.u32 %0, %0, %4;"
+#define GPUSOAK_UNIFORM_TRUTH " selp.b32 t, %4, 0, p; add.u32 %0, %0, t;"
+#define GPUSOAK_ROW_ASM(ptx, out, in)                                       \
+  asm volatile("{.reg .pred p, q, s; .reg .b16 h, k; .reg .b32 t; " ptx "}" \
+               : out(result)                                                \
+               : in(a), in(b), in(c), "r"(weight))
+#define GPUSOAK_ROW(name, check, pipe, from, job_rate, operands, kind, ptx, reference, ...) \
+  template <>                                                                               \
+  struct RowPtx<__COUNTER__ - kFirstRowCounter> {                                           \
+    template <class Out, class In>                                                          \
+    __device__ static void run(Out& result, In a, In b, In c, Word weight) {                \
+      if constexpr (sizeof(Out) == 4 && sizeof(In) == 4) GPUSOAK_ROW_ASM(ptx, "+r", "r");   \
+      if constexpr (sizeof(Out) == 8 && sizeof(In) == 4) GPUSOAK_ROW_ASM(ptx, "+l", "r");   \
+      if constexpr (sizeof(Out) == 4 && sizeof(In) == 8) GPUSOAK_ROW_ASM(ptx, "+r", "l");   \
+      if constexpr (sizeof(Out) == 8 && sizeof(In) == 8) GPUSOAK_ROW_ASM(ptx, "+l", "l");   \
+    }                                                                                       \
+  };
+constexpr RowId kFirstRowCounter = __COUNTER__ + 1;
+#include "kernels/instructions/rows.inc"
+#undef GPUSOAK_ROW
+#undef GPUSOAK_ROW_ASM
+
+/// A test build declares a template of its own first, which puts defects into some rows, and names it in this macro.
+#ifdef GPUSOAK_ROW_TAP
+template <RowId kId>
+using RowTap = GPUSOAK_ROW_TAP<kId>;
+#else
+template <RowId kId>
+struct RowTap {
+  static constexpr bool kIsActive = false;
+};
+#endif
+
+template <bool kWide>
+using RegisterOf = std::conditional_t<kWide, uint64_t, Word>;
+
+template <RowId kId>
+struct DeviceRow {
+  static constexpr RowId kRow = kId;
+  static constexpr Walk kWalk = row_of(kId).operands.walk;
+  static constexpr bool kIsPredicate = row_of(kId).result.is_predicate;
+  static constexpr Word kMultiplier = multiplier_of(kId);
+  using In = RegisterOf<row_of(kId).operands.is_wide()>;
+  using Out = RegisterOf<row_of(kId).result.format.is_wide()>;
+
+  template <class Bits>
+  __device__ static Out execute(const OperandsOf<Bits>& given) {
+    const OperandsOf<In> operands{static_cast<In>(given.a), static_cast<In>(given.b), static_cast<In>(given.c)};
+    Out result = 0;
+    RowPtx<kId>::run(result, operands.a, operands.b, operands.c, 1);
+    if constexpr (RowTap<kId>::kIsActive) result = RowTap<kId>::apply(operands, result);
+    return result;
+  }
+
+  /// Computes the step's next round, and adds it to the digest.
+  template <class Step>
+  __device__ static Word digest_round(Word digest, Step& step) {
+    step.begin_round();
+    if constexpr (kIsPredicate) {
+      return digest_truths<Step::kRoundResults>(digest, kMultiplier, [&](Word& sum, Word weight, uint32_t index) {
+        const OperandsOf<In> operands = step.operands(index, kWalk);
+        if constexpr (RowTap<kId>::kIsActive) {
+          sum += execute(operands) * weight;
+        } else {
+          RowPtx<kId>::run(sum, operands.a, operands.b, operands.c, weight);
+        }
+      });
+    } else {
+      return digest_values<Step::kRoundResults>(digest, kMultiplier,
+                                                [&](uint32_t index) { return execute(step.operands(index, kWalk)); });
+    }
+  }
+};
+
+template <class Filter, RowId kId, class Visit>
+__device__ inline void visit_if_it_is(RowId id, Visit& visit) {
+  if constexpr (row_of(kId).least_architecture <= kCompiledArchitecture && Filter::takes(row_of(kId))) {
+    if (id == kId) visit(DeviceRow<kId>());
+  }
+}
+
+template <class Filter, class Visit, RowId... kIds>
+__device__ inline void visit_among(RowId id, Visit& visit, std::integer_sequence<RowId, kIds...> /*ids*/) {
+  (visit_if_it_is<Filter, kIds>(id, visit), ...);
+}
+
+/// Calls `visit` with the DeviceRow of this id. Only rows that `Filter::takes` and this architecture has get code.
+template <class Filter, class Visit>
+__device__ inline void visit_row(RowId id, Visit visit) {
+  visit_among<Filter>(id, visit, std::make_integer_sequence<RowId, kRowCount>());
+}
+
+}  // namespace gpusoak

@@ -79,11 +79,15 @@ target_include_directories(unit_tests SYSTEM PRIVATE
   ${cupti}/include ${PROJECT_SOURCE_DIR}/.tools/cupti/compute-sanitizer/include)
 
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
-add_test(NAME end_to_end COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+# These mostly wait, so more of them run at once than there are cores.
+add_test(NAME end_to_end COMMAND ${PYTEST} -n 4 -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 add_test(NAME deployment COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/deploy)
 add_test(NAME soak COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/soak.py --short)
 add_test(NAME gpu_kernels COMMAND gpu_tests)
 add_test(NAME gpu_end_to_end COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/gpu)
 set_tests_properties(end_to_end deployment soak gpu_end_to_end PROPERTIES ENVIRONMENT GPUSOAK_BUILD=${PROJECT_BINARY_DIR})
+if(DEFINED ENV{GPUSOAK_NO_SKIPS})
+  set_tests_properties(unit PROPERTIES FAIL_REGULAR_EXPRESSION SKIPPED)
+endif()
 set_tests_properties(gpu_kernels gpu_end_to_end PROPERTIES SKIP_REGULAR_EXPRESSION "needs a GPU")
 set_tests_properties(unit end_to_end deployment soak gpu_kernels gpu_end_to_end PROPERTIES RUN_SERIAL ON TIMEOUT 1800)

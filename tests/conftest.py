@@ -1,11 +1,25 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from harness import BINARY, BUILD, Process
+
+# What no installation can supply.
+HARDWARE_AND_RIGHTS = re.compile("needs a GPU|a Hopper card|has a driver|root|namespaces|right to mount|repository's history")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """With GPUSOAK_NO_SKIPS, a test that lacks a tool fails."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("GPUSOAK_NO_SKIPS") and not HARDWARE_AND_RIGHTS.search(report.longrepr[2]):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
 
 
 class Node:
@@ -55,6 +69,7 @@ class Node:
 
 
 @pytest.fixture
-def node(tmp_path):
-    with contextlib.ExitStack() as cleanup:
-        yield Node(tmp_path, cleanup)
+def node():
+    # Shorter than pytest's folders, since the reports that name it have to fit a terminal.
+    with tempfile.TemporaryDirectory(prefix="gpusoak-") as folder, contextlib.ExitStack() as cleanup:
+        yield Node(Path(folder), cleanup)

@@ -53,7 +53,7 @@ ExitCode list_instructions(const Config& config) {
                             {"pipe", pipe_name(row)},
                             {"job_rate", row.job_rate},
                             {"least_architecture", row.least_architecture},
-                            {"share", row.share}});
+                            {"per_round", row.share * round_results(row.operands)}});
     table.push_back({row.name, check_name(row), pipe_name(row), row.job_rate > 0 ? count_text(row.job_rate) : "-"});
   }
   print(config, {{"format", 1}, {"instructions", instructions}},

@@ -23,8 +23,9 @@ void InstructionWalk::walk(Seconds length, std::string_view phase) {
   finish(true);
 }
 
-void InstructionWalk::walk_beside(const Companion& companion, Seconds length, std::string_view phase) {
-  const Seconds expected = start(itinerary_.next(length), phase);
+void InstructionWalk::walk_beside(const Companion& companion, uint32_t legs_at_once, Seconds length,
+                                  std::string_view phase) {
+  const Seconds expected = start(itinerary_.next(length), phase, legs_at_once);
   const auto began = Clock::now();
   // The companion's batches keep ending the deadline, so a walk that hangs mustn't be accompanied for ever.
   for (Seconds spent{0}; !tester_.is_done() && spent < 4 * expected; spent = Clock::now() - began) {
@@ -34,10 +35,10 @@ void InstructionWalk::walk_beside(const Companion& companion, Seconds length, st
   finish(false);
 }
 
-InstructionWalk::Seconds InstructionWalk::start(std::vector<Leg> legs, std::string_view phase) {
+InstructionWalk::Seconds InstructionWalk::start(std::vector<Leg> legs, std::string_view phase, uint32_t legs_at_once) {
   legs_ = std::move(legs);
   const Seconds expected = itinerary_.expected_time(legs_);
-  tester_.start(legs_, expected, phase);
+  tester_.start(legs_, expected, phase, legs_at_once);
   return expected;
 }
 

@@ -20,10 +20,10 @@ class InstructionWalk {
   /// One step of every row.
   void touch_each(std::string_view phase);
   void walk(Seconds length, std::string_view phase);
-  void walk_beside(const Companion& companion, Seconds length, std::string_view phase);
+  void walk_beside(const Companion& companion, uint32_t legs_at_once, Seconds length, std::string_view phase);
 
  private:
-  Seconds start(std::vector<Leg> legs, std::string_view phase);
+  Seconds start(std::vector<Leg> legs, std::string_view phase, uint32_t legs_at_once = kLegsAtOnce);
   /// Beside a companion, the card's time is counted in that one's batches.
   void finish(bool is_alone);
 

@@ -88,13 +88,13 @@ void WalkTester::announce(const Leg& leg, Seconds expected) const {
   listener_(Running{record_of(leg), phase_, kWalkSlowdown * expected.count()});
 }
 
-void WalkTester::start(std::vector<Leg> legs, Seconds expected, std::string_view phase) {
+void WalkTester::start(std::vector<Leg> legs, Seconds expected, std::string_view phase, uint32_t legs_at_once) {
   legs_ = std::move(legs);
   expected_ = expected;
   phase_ = phase;
   planted_ = 0;
   announce(legs_.back(), expected_);
-  walker_->start(legs_, expected_);
+  walker_->start(legs_, legs_at_once, expected_);
 }
 
 Digests WalkTester::collect(std::span<const Leg> legs, Seconds expected) {
@@ -178,7 +178,7 @@ Result WalkTester::test(const Leg& leg, std::string_view phase) {
 std::optional<WalkTester::Poll> WalkTester::rerun(const Poll& poll, uint32_t sm) {
   const std::vector<Leg> pieces = pieces_of(poll.leg);
   announce(poll.leg, expected_);
-  walker_->start(pieces, Seconds(0));
+  walker_->start(pieces, kLegsAtOnce, Seconds(0));
   const Digests digests = collect(pieces, expected_);
   if (digests.copies.size() < kLeastVoters) return std::nullopt;
   std::optional<Poll> disputed;

@@ -41,7 +41,7 @@ class WalkTester {
         hang_timeout_(hang_timeout),
         listener_(std::move(listener)) {}
 
-  void start(std::vector<Leg> legs, Seconds expected, std::string_view phase);
+  void start(std::vector<Leg> legs, Seconds expected, std::string_view phase, uint32_t legs_at_once = kLegsAtOnce);
   bool is_done() { return walker_->is_done(); }
   /// Waits for the legs, and looks into what differs.
   Stint finish(const Report& report);

@@ -81,7 +81,7 @@ class Worker {
       if (steps % kStepsPerSelfTest == 0) self_tests_due_ = {Data::cached, Data::fresh};
       take_turn(turn);
       while (next.wait_for(0s) != std::future_status::ready) {
-        run_batch(turn.prepared, {std::min(kFiller.time, turn.step.budget.time)}, phase_name(turn.step.phase), false);
+        run_step(turn, {std::min(kFiller.time, turn.step.budget.time)}, false);
       }
       const auto end = Clock::now();
       spent.add(turn.step.phase, end - start);
@@ -130,12 +130,7 @@ class Worker {
     const Job& job = turn.prepared.job;
     const auto start = Clock::now();
     do {
-      if (job.launch.stress == Stress::walk) {
-        run_beside_walk(turn.prepared, step.budget, phase_name(step.phase));
-      } else {
-        run_batch(turn.prepared, step.budget, phase_name(step.phase),
-                  step.rated_after && Clock::now() - start >= *step.rated_after);
-      }
+      run_step(turn, step.budget, step.rated_after && Clock::now() - start >= *step.rated_after);
       std::this_thread::sleep_for(step.rest);
     } while (Clock::now() - start < step.duration);
     const Seconds spent = Clock::now() - start;
@@ -191,9 +186,14 @@ class Worker {
     paced([&] { run_and_report(prepared, budget, phase, rated); });
   }
 
-  void run_beside_walk(Prepared& prepared, const Budget& budget, const char* phase) {
+  /// One batch of a turn, or as many as accompany one launch of the walk.
+  void run_step(Turn& turn, const Budget& budget, bool rated) {
+    Prepared& prepared = turn.prepared;
+    const char* const phase = phase_name(turn.step.phase);
+    if (prepared.job.launch.stress != Stress::walk) return run_batch(prepared, budget, phase, rated);
     const auto companion = [&](std::chrono::microseconds time) { run_and_report(prepared, {time}, phase, false); };
-    paced([&] { walk_.walk_beside(companion, budget.time, phase); });
+    const BesideWalk sharing = prepared.job.kernel->load.beside_walk.value_or(BesideWalk());
+    paced([&] { walk_.walk_beside(companion, sharing.legs_at_once, budget.time, phase); });
   }
 
   void run_and_report(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {

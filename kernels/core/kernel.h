@@ -94,12 +94,17 @@ constexpr const char* kWorkUnitNames[] = {"operations", "bytes"};
 /// A burn-in heats a card with the hottest of the selected kernels.
 enum class Heat { none, high, power_limit };
 
+/// How a kernel shares each SM with the walk over instructions.
+struct BesideWalk {
+  uint32_t block = 0;         ///< a size that leaves the walk its registers; 0 for a routine
+  uint32_t legs_at_once = 0;  ///< the walk's warps on each scheduler; more would crowd this kernel out
+};
+
 /// About a kernel's heavy variants.
 struct Load {
   WorkUnit unit = WorkUnit::operations;
   Heat heat = Heat::none;
-  /// A block size at which it shares an SM with the walk over instructions, if there is one. A routine gives 0.
-  std::optional<uint32_t> block_beside_walk = {};
+  std::optional<BesideWalk> beside_walk = {};
 };
 
 struct Kernel {

@@ -72,8 +72,12 @@ __device__ inline Word walk_steps(const DeviceLeg& leg, uint64_t number, StepAt 
     auto step = step_at(number);
     visit_row<Filter>(leg.row, [&](auto row) {
 #pragma unroll 1
-      for (uint32_t round = 0; round < kStepResults / decltype(step)::kRoundResults; ++round)
+      for (uint32_t round = 0; round < kStepResults / decltype(step)::kRoundResults; ++round) {
         digest = row.digest_round(digest, step);
+        step.end_round(row.kWalk);
+      }
+      // If the loop led straight to the code that all rows share, ptxas would give it a second copy of its body.
+      asm volatile("// row %0" ::"n"(decltype(row)::kRow));
     });
   }
   return digest;
@@ -172,8 +176,9 @@ class CudaWalker final : public Walker {
     upload_row_tables(stream_.get());
   }
 
-  void start(std::span<const Leg> legs, std::chrono::duration<double> /*expected*/) override {
+  void start(std::span<const Leg> legs, uint32_t legs_at_once, std::chrono::duration<double> /*expected*/) override {
     count_ = static_cast<uint32_t>(legs.size());
+    legs_at_once_ = legs_at_once;
     std::ranges::transform(legs, legs_.get(), [](const Leg& leg) {
       const Row& row = row_of(leg.row);
       return DeviceLeg{
@@ -185,7 +190,8 @@ class CudaWalker final : public Walker {
                                          cudaMemcpyHostToDevice, stream_.get()));
     GPUSOAK_CUDA(cudaMemsetAsync(digests_.get(), 0xff, digest_words(count_) * sizeof(Word), stream_.get()));
     GPUSOAK_CUDA(cudaEventRecord(started_.get(), stream_.get()));
-    enqueue(walk_legs, launch_, stream_.get(), count_, digests_.get(), stamps_.get(), nanoseconds_.get());
+    enqueue(walk_legs, {launch_.grid, legs_at_once_ * kSmLanes, launch_.shared_bytes}, stream_.get(), count_,
+            digests_.get(), stamps_.get(), nanoseconds_.get());
     GPUSOAK_CUDA(cudaEventRecord(finished_.get(), stream_.get()));
   }
 
@@ -199,7 +205,8 @@ class CudaWalker final : public Walker {
     float milliseconds = 0;
     GPUSOAK_CUDA(cudaEventElapsedTime(&milliseconds, started_.get(), finished_.get()));
     Digests digests{.device_seconds = milliseconds / 1e3};
-    for (uint32_t leg = 0; leg < count_; ++leg) digests.leg_seconds.push_back(nanoseconds_.get()[leg] / 1e9);
+    for (uint32_t leg = 0; leg < count_; ++leg)
+      digests.leg_seconds.push_back(nanoseconds_.get()[leg] / 1e9 / legs_at_once_);
     const size_t words = size_t{count_} * kSmLanes;
     for (uint32_t block = 0; block < launch_.grid.x; ++block) {
       const BlockStamp& stamp = stamps_.get()[block];
@@ -225,6 +232,7 @@ class CudaWalker final : public Walker {
 
   Dimensions launch_;
   uint32_t count_ = 0;
+  uint32_t legs_at_once_ = kLegsAtOnce;
   Stream stream_ = make_urgent_stream();
   Event started_ = make_event();
   Event finished_ = make_event();

@@ -15,7 +15,7 @@ class SimulatedWalker final : public Walker {
  public:
   explicit SimulatedWalker(const Card& card) : sms_(card.sm_count) {}
 
-  void start(std::span<const Leg> legs, std::chrono::duration<double> expected) override {
+  void start(std::span<const Leg> legs, uint32_t /*legs_at_once*/, std::chrono::duration<double> expected) override {
     started_ = Clock::now();
     end_ = started_ + std::chrono::duration_cast<Clock::duration>(expected);
     digests_ = {.lanes = kSimulatedLanes};
@@ -24,7 +24,7 @@ class SimulatedWalker final : public Walker {
       const auto start = Clock::now();
       for (uint32_t lane = 0; lane < kSimulatedLanes; ++lane) copy.push_back(host_digest(leg, lane));
       const double seconds = std::chrono::duration<double>(Clock::now() - start).count() / kSimulatedDuty;
-      digests_.leg_seconds.push_back(seconds * kLegsAtOnce);
+      digests_.leg_seconds.push_back(seconds);
     }
     copies_.assign(sms_, copy);
   }

@@ -1,7 +1,7 @@
 // The hardware seam of the walk over instructions. It has a stream of its own, so a walk can run beside a batch.
 //
-// Every SM walks the same legs. Each of its four schedulers has a queue of all of them, from which four warps take one
-// after another. So every lane computes every operand, and legs of different pipes run side by side.
+// Every SM walks the same legs. Each of its four schedulers has a queue of all of them, from which up to four warps
+// take one after another. So every lane computes every operand, and legs of different pipes run side by side.
 #pragma once
 
 #include "kernels/device/device.h"
@@ -9,7 +9,7 @@
 
 namespace gpusoak {
 
-/// How many legs a scheduler works on at a time.
+/// How many legs a scheduler works on at a time, at most.
 constexpr uint32_t kLegsAtOnce = 4;
 constexpr uint32_t kMostLegs = kRowCount;
 
@@ -22,7 +22,7 @@ struct Digests {
 
   uint32_t lanes = kSmLanes;
   std::vector<Copy> copies = {};
-  std::vector<double> leg_seconds = {};  ///< from its start to its end, while it shared a scheduler
+  std::vector<double> leg_seconds = {};  ///< its share of the launch's time
   double device_seconds = 0;
 };
 
@@ -34,7 +34,7 @@ class Walker {
   virtual ~Walker() = default;
 
   /// A real GPU returns at once. A simulated one takes as long as is expected of it.
-  virtual void start(std::span<const Leg> legs, std::chrono::duration<double> expected) = 0;
+  virtual void start(std::span<const Leg> legs, uint32_t legs_at_once, std::chrono::duration<double> expected) = 0;
   virtual bool is_done() = 0;
   /// Waits for the end.
   virtual Digests finish() = 0;

@@ -17,7 +17,7 @@ struct MaskPair {
 };
 
 /// These bits vary in all of a step's quick operands, so no two of them are the same.
-constexpr uint64_t kDistinctBits = 0x7f;
+uint64_t distinct_bits(const NumberFormat& format) { return format.is_wide() ? 0xff : 0x7f; }
 
 MaskPair integer_bands(const NumberFormat& format, uint32_t index) {
   const uint64_t all = format.all();
@@ -26,11 +26,11 @@ MaskPair integer_bands(const NumberFormat& format, uint32_t index) {
   const auto close = [&](uint64_t varies) { return MaskPair{{varies, all & ~varies}, {varies, all & ~varies}, all}; };
   switch (index % 16) {
     case 0:  // equal, or apart only in the lowest bits
-      return close(kDistinctBits);
+      return close(distinct_bits(format));
     case 1:
       return close(low_half);
     case 2:
-      return close(kDistinctBits | format.sign());
+      return close(distinct_bits(format) | format.sign());
     case 3:  // counts and sizes
       return {{all >> 8}, {low_half}};
     case 4:  // small and negative, with long carries
@@ -49,7 +49,7 @@ MaskPair real_bands(const NumberFormat& format, uint32_t index) {
   const uint64_t exponent = format.exponent();
   const uint64_t unit = mantissa + 1;
   const uint64_t number = sign | mantissa;
-  const uint64_t low = kDistinctBits | mantissa >> format.mantissa_bits / 2;
+  const uint64_t low = distinct_bits(format) | mantissa >> format.mantissa_bits / 2;
   const auto within = [&](uint64_t varies) { return Masks{varies, format.all() & ~varies}; };
   const Masks any{format.all()};
   const Masks binades = within(number | 7 * unit);
@@ -61,7 +61,7 @@ MaskPair real_bands(const NumberFormat& format, uint32_t index) {
   const Masks largest{number, 0, exponent - unit};
   switch (index) {
     case 0:  // cancellation
-      return {within(sign | kDistinctBits), within(sign | kDistinctBits), format.all()};
+      return {within(sign | distinct_bits(format)), within(sign | distinct_bits(format)), format.all()};
     case 1:
       return {within(sign | low), within(sign | low), format.all()};
     case 2:  // the same in a * b + c
@@ -77,7 +77,7 @@ MaskPair real_bands(const NumberFormat& format, uint32_t index) {
     case 7:  // infinities and NaNs
       return {any, {sign | 3, 0, exponent}};
     case 8:
-      return {{sign | kDistinctBits, 0, exponent}, {sign | 3, 0, exponent}};
+      return {{sign | distinct_bits(format), 0, exponent}, {sign | 3, 0, exponent}};
     case 9:  // zeros
       return {any, {sign | 3}};
     case 10:  // mantissas of ones, and of zeros
@@ -99,10 +99,10 @@ MaskPair masks_of(Values values, uint32_t index) {
   const NumberFormat format = format_of(values);
   if (format.is_integer()) return integer_bands(format, index);
   if (values != Values::fp32_quotient) return real_bands(format, index);
-  // Division takes a slow path for extreme exponents, so those get a quarter of the steps only.
-  constexpr uint32_t kExtreme[] = {1, 3, 4, 5, 7, 8, 9, 15};
+  // Division takes a slow path for extreme exponents, so those get few of the steps.
+  constexpr uint32_t kExtreme[] = {4, 15};
   constexpr uint32_t kModerate = 14;
-  return real_bands(format, index % 4 == 0 ? kExtreme[index / 4] : kModerate);
+  return real_bands(format, index < std::size(kExtreme) ? kExtreme[index] : kModerate);
 }
 
 BandPair bands_of(Values values, uint32_t index) {

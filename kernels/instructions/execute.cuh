@@ -1,8 +1,6 @@
 // The rows as device code.
 #pragma once
 
-#include <utility>
-
 #include "kernels/core/cuda.h"
 #include "kernels/core/tile.cuh"
 #include "kernels/instructions/operands.h"
@@ -85,10 +83,9 @@ struct DeviceRow {
     return result;
   }
 
-  /// Computes the step's next round, and adds it to the digest.
+  /// Computes the step's current round, and adds it to the digest.
   template <class Step>
-  __device__ static Word digest_round(Word digest, Step& step) {
-    step.begin_round();
+  __device__ static Word digest_round(Word digest, const Step& step) {
     if constexpr (kIsPredicate) {
       return digest_truths<Step::kRoundResults>(digest, kMultiplier, [&](Word& sum, Word weight, uint32_t index) {
         const OperandsOf<In> operands = step.operands(index, kWalk);
@@ -105,22 +102,38 @@ struct DeviceRow {
   }
 };
 
-template <class Filter, RowId kId, class Visit>
-__device__ inline void visit_if_it_is(RowId id, Visit& visit) {
-  if constexpr (row_of(kId).least_architecture <= kCompiledArchitecture && Filter::takes(row_of(kId))) {
+/// The rows that `Filter::takes` and that this architecture has.
+template <class Filter>
+struct ChosenRows {
+  RowId ids[kRowCount] = {};
+  uint32_t count = 0;
+
+  constexpr ChosenRows() {
+    for (RowId id = 0; id < kRowCount; ++id) {
+      if (row_of(id).least_architecture > kCompiledArchitecture || !Filter::takes(row_of(id))) continue;
+      ids[count] = id;
+      ++count;
+    }
+  }
+};
+
+/// A binary search. A chain of comparisons would jump over every row's code, and take longer than a step of the walk.
+template <class Filter, uint32_t kFrom, uint32_t kTo, class Visit>
+__device__ inline void visit_between(RowId id, Visit& visit) {
+  constexpr uint32_t kMiddle = (kFrom + kTo) / 2;
+  constexpr RowId kId = ChosenRows<Filter>().ids[kMiddle];
+  if constexpr (kTo - kFrom == 1) {
     if (id == kId) visit(DeviceRow<kId>());
+  } else if constexpr (kTo > kFrom) {
+    if (id < kId) return visit_between<Filter, kFrom, kMiddle>(id, visit);
+    visit_between<Filter, kMiddle, kTo>(id, visit);
   }
 }
 
-template <class Filter, class Visit, RowId... kIds>
-__device__ inline void visit_among(RowId id, Visit& visit, std::integer_sequence<RowId, kIds...> /*ids*/) {
-  (visit_if_it_is<Filter, kIds>(id, visit), ...);
-}
-
-/// Calls `visit` with the DeviceRow of this id. Only rows that `Filter::takes` and this architecture has get code.
+/// Calls `visit` with the DeviceRow of this id, if it is one of the chosen rows. Only those get code.
 template <class Filter, class Visit>
 __device__ inline void visit_row(RowId id, Visit visit) {
-  visit_among<Filter>(id, visit, std::make_integer_sequence<RowId, kRowCount>());
+  visit_between<Filter, 0, ChosenRows<Filter>().count>(id, visit);
 }
 
 }  // namespace gpusoak

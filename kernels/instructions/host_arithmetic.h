@@ -50,6 +50,13 @@ inline Word permute(Word low, Word high, Word selector) {
   return result;
 }
 
+/// Each carry goes into the next add.
+inline Word add_with_carries(std::initializer_list<Word> terms) {
+  uint64_t sum = 0;
+  for (const Word term : terms) sum = (sum & 0xffffffff) + (sum >> 32) + term;
+  return static_cast<Word>(sum + (sum >> 32));
+}
+
 inline Word dot_of_bytes(Word a, Word b) {
   Word sum = 0;
   for (int shift = 0; shift < 32; shift += 8) sum += static_cast<int8_t>(a >> shift) * static_cast<int8_t>(b >> shift);

@@ -1,9 +1,9 @@
 // The operands of a walk, and its digest. Both are functions of a counter, the step, that host and device share.
 //
-// In a step, each lane computes 1024 results, in rounds. An instruction with up to 32 bits of input gets a bijection of
-// the counter, which each lap chooses anew. A wider one gets a few operands that are held for the step and 4 new ones
-// in each round, and computes every pair. That spends less than one instruction on each result, beside the result's
-// own.
+// In a step, each lane computes 2048 results, in rounds. An instruction with up to 32 bits of input gets a bijection of
+// the counter, which each lap chooses anew. A wider one gets a few operands that are held for the step and a few new
+// ones in each round, and computes every pair. That spends less than one instruction on each result, beside the
+// result's own.
 #pragma once
 
 #include <type_traits>
@@ -16,7 +16,7 @@ namespace gpusoak {
 constexpr uint32_t kSchedulers = 4;
 constexpr uint32_t kWarpLanes = 32;
 constexpr uint32_t kSmLanes = kSchedulers * kWarpLanes;
-constexpr uint32_t kStepResults = 1024;
+constexpr uint32_t kStepResults = 2048;
 
 template <class Bits>
 struct OperandsOf {
@@ -39,7 +39,7 @@ class LapStep {
             static_cast<Word>(key >> 32) * kRoundResults;
   }
 
-  GPUSOAK_SHARED void begin_round() { next_ += stride_; }
+  GPUSOAK_SHARED void end_round(Walk /*walk*/) { next_ += stride_; }
   /// The low bits say which of the round's results this is. The others are flipped, so that most wires switch.
   GPUSOAK_SHARED OperandsOf<Word> operands(uint32_t result, Walk /*walk*/) const {
     return {next_ ^ (scramble(result + 1) * kRoundResults + result)};
@@ -54,9 +54,9 @@ class LapStep {
 template <class Bits>
 class BandStep {
  public:
-  static constexpr uint32_t kQuick = 4;
   /// Pairs of registers get fewer, since a walk has to fit beside the tensor cores' kernel.
-  static constexpr uint32_t kHeld = sizeof(Bits) == 8 ? 4 : 8;
+  static constexpr uint32_t kQuick = sizeof(Bits) == 8 ? 2 : 4;
+  static constexpr uint32_t kHeld = sizeof(Bits) == 8 ? 8 : 16;
   static constexpr uint32_t kRoundResults = kQuick * kHeld;
 
   GPUSOAK_SHARED BandStep(const BandPair& bands, uint64_t step, uint32_t lane)
@@ -73,10 +73,7 @@ class BandStep {
                                    bands.held.set);
   }
 
-  GPUSOAK_SHARED void begin_round() {
-    round_ = next_;
-    next_ += kRoundResults * kQuickStride;
-  }
+  GPUSOAK_SHARED void end_round(Walk walk) { next_ += (walk == Walk::single ? kRoundResults : kQuick) * kQuickStride; }
 
   GPUSOAK_SHARED OperandsOf<Bits> operands(uint32_t result, Walk walk) const {
     if (walk == Walk::single) return {quick(result)};
@@ -91,12 +88,11 @@ class BandStep {
   static constexpr auto kQuickStride = static_cast<Bits>(0x9e3779b97f4a7c15ULL >> (64 - 8 * sizeof(Bits)));
   static constexpr auto kHeldStride = static_cast<Bits>(0xd1342543de82ef95ULL >> (64 - 8 * sizeof(Bits)));
 
-  GPUSOAK_SHARED Bits quick(uint32_t index) const { return ((round_ + index * kQuickStride) & varies_) | fixed_; }
+  GPUSOAK_SHARED Bits quick(uint32_t index) const { return ((next_ + index * kQuickStride) & varies_) | fixed_; }
 
   Bits varies_;
   Bits fixed_;
   Bits next_;
-  Bits round_ = 0;
   Bits held_[kHeld];
 };
 

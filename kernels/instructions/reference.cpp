@@ -86,9 +86,9 @@ std::vector<RowOperands> lane_operands(RowId row, uint64_t step, uint32_t lane) 
   return with_step(band_table(), space, step, row_of(row).is_uniform() ? 0 : lane, [&](auto source) {
     std::vector<RowOperands> all(kStepResults);
     for (uint32_t index = 0; index < kStepResults; ++index) {
-      if (index % source.kRoundResults == 0) source.begin_round();
       const auto [a, b, c] = source.operands(index % source.kRoundResults, space.walk);
       all[index] = {a, b, c};
+      if ((index + 1) % source.kRoundResults == 0) source.end_round(space.walk);
     }
     return all;
   });
@@ -113,6 +113,10 @@ std::vector<uint64_t> host_results(RowId row, std::span<const RowOperands> opera
 
 std::vector<uint64_t> lane_results(RowId row, uint64_t step, uint32_t lane) {
   return host_results(row, (row_of(row).crosses_lanes() ? warp_operands : lane_operands)(row, step, lane), lane);
+}
+
+uint32_t round_results(const OperandSpace& space) {
+  return with_step(band_table(), space, 0, 0, [](auto source) { return decltype(source)::kRoundResults; });
 }
 
 Word digest_step(RowId row, Word digest, std::span<const uint64_t> results) {

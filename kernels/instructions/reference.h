@@ -26,6 +26,9 @@ std::vector<RowOperands> warp_operands(RowId row, uint64_t step, uint32_t lane);
 std::vector<uint64_t> host_results(RowId row, std::span<const RowOperands> operands, uint32_t lane);
 std::vector<uint64_t> lane_results(RowId row, uint64_t step, uint32_t lane);
 
+/// How many results a lane computes in one pass through the row's loop.
+uint32_t round_results(const OperandSpace& space);
+
 /// Adds one step's results to a lane's digest, as the device does.
 Word digest_step(RowId row, Word digest, std::span<const uint64_t> results);
 
@@ -40,7 +43,7 @@ struct Leg {
 };
 
 /// The host needs up to half a second for one lane of a leg this long.
-constexpr uint32_t kLongestLeg = 4096;
+constexpr uint32_t kLongestLeg = 2048;
 
 /// What a lane delivers. A uniform row has to end in such a step, or the compiler takes it off the uniform datapath.
 GPUSOAK_SHARED constexpr Word lane_digest(Word digest, uint32_t lane) { return digest ^ lane; }

@@ -26,7 +26,6 @@ GPUSOAK_SHARED inline RowOperands point_operands(const BandTable& bands, const O
                                                  uint32_t offset) {
   return with_step(bands, space, input.word(offset), offset % kSmLanes, [&](auto step) {
     constexpr uint32_t kAnyButTheFirst = 10;
-    step.begin_round();
     const auto operands = step.operands(kAnyButTheFirst, space.walk);
     return RowOperands{operands.a, operands.b, operands.c};
   });

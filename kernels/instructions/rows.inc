@@ -79,14 +79,17 @@ GPUSOAK_ROW("HSET2.BF16_V2.GT.AND", fp16, fp16, 90, 0, two(kB2), kWord,
 // Integers
 GPUSOAK_ROW("IADD3", integer, alu, 0, 2.14e9, three(kI32), kWord,
             "add.s32 t, %1, %2; add.s32 %0, t, %3;", a + b + c, 1.4)
-GPUSOAK_ROW("IADD3.X", integer, alu, 0, 5.67e8, three(kI64), exact(kInt64),
-            "{.reg .b64 w; add.s64 w, %1, %2; add.s64 %0, w, %3;}", a + b + c)
+GPUSOAK_ROW("IADD3.X", integer, alu, 0, 5.67e8, three(kI32), kWord,
+            "add.cc.u32 t, %1, %2; addc.cc.u32 t, t, %3; addc.cc.u32 t, t, %2; addc.u32 %0, t, 0;",
+            add_with_carries({a, b, c, b}), 2.25)
 GPUSOAK_ROW("IMAD.X", integer, fma, 0, 5.74e7, two(kI64), exact(kInt64), "add.s64 %0, %1, %2;", a + b, 0.75)
 GPUSOAK_ROW("IMAD.IADD", integer, fma, 0, 2.47e7, two(kI32), kWord,
             "add.s32 t, %1, %2; prmt.b32 %0, t, 0, 0x0123;", swap_bytes(a + b))
 GPUSOAK_ROW("VIADD", integer, fma, 90, 5.82e8, every(kI32), kWord,
             "add.s32 t, %1, 0x6a09e667; prmt.b32 %0, t, 0, 0x0123;", swap_bytes(a + 0x6a09e667))
-GPUSOAK_ROW("IMAD", integer, fma, 0, 2.13e9, three(kI32), kWord, "mad.lo.s32 %0, %1, %2, %3;", a * b + c)
+GPUSOAK_ROW("IMAD", integer, fma, 0, 2.13e9, three(kI32), kWord,
+            "mad.lo.s32 t, %1, %2, %3; mad.lo.s32 t, t, 0x2545f491, %1; mad.lo.s32 %0, t, 0x6c078965, %2;",
+            ((a * b + c) * 0x2545f491 + a) * 0x6c078965 + b, 3)
 GPUSOAK_ROW("IMAD.U32", integer, fma, 0, 2.63e8, every(kI32), kWord,
             "shl.b32 t, %1, 16; prmt.b32 %0, t, 0, 0x0123;", swap_bytes(a << 16))
 GPUSOAK_ROW("IMAD.SHL.U32", integer, fma, 0, 6.1e7, every(kI32), kWord,
@@ -103,10 +106,10 @@ GPUSOAK_ROW("IMAD.WIDE", integer, fma, 0, 6.13e7, two(kI32), exact(kInt64),
 GPUSOAK_ROW("IDP.4A.S8.S8", integer, fma, 0, 0, three(kI32), kWord,
             "dp4a.s32.s32 %0, %1, %2, %3;", dot_of_bytes(a, b) + c)
 GPUSOAK_ROW("LEA", integer, alu, 0, 1.4e8, two(kI64), exact(kInt64),
-            "{.reg .b64 w; shl.b64 w, %1, 3; add.s64 %0, w, %2;}", (a << 3) + b)
+            "{.reg .b64 w; shl.b64 w, %1, 3; add.s64 %0, w, %2;}", (a << 3) + b, 0.5)
 GPUSOAK_ROW("LEA.HI", integer, alu, 0, 1.12e7, two(kI32), kWord, "shr.u32 t, %1, 7; add.s32 %0, t, %2;", (a >> 7) + b)
 GPUSOAK_ROW("LEA.HI.X", integer, alu, 0, 2e7, two(kI64), exact(kInt64),
-            "{.reg .b64 w; shl.b64 w, %1, 7; add.s64 %0, w, %2;}", (a << 7) + b)
+            "{.reg .b64 w; shl.b64 w, %1, 7; add.s64 %0, w, %2;}", (a << 7) + b, 0.5)
 GPUSOAK_ROW("SHF.L.U32", integer, alu, 0, 8.05e8, ordered(kI32), kWord,
             "and.b32 t, %2, 31; add.u32 t, t, 1; shl.b32 %0, %1, t;", Word(uint64_t{a} << (b % 32 + 1)))
 GPUSOAK_ROW("SHF.R.U32.HI", integer, alu, 0, 4.38e8, ordered(kI32), kWord,
@@ -235,7 +238,6 @@ GPUSOAK_ROW("FMNMX.FTZ", min_max, alu, 0, 3.36e8, two(kF32), kFloat,
             "max.ftz.f32 %0, %1, %2;", most(flush(a), flush(b)))
 GPUSOAK_ROW("FMNMX.NAN", min_max, alu, 80, 0, two(kF32), kFloat,
             "max.NaN.f32 %0, %1, %2;", std::isunordered(a, b) ? kNan : most(a, b))
-GPUSOAK_ROW("DSETP.MAX.AND", min_max, fp64, 0, 0, two(kF64), kDouble, "max.f64 %0, %1, %2;", most(a, b))
 GPUSOAK_ROW("HMNMX2", min_max, alu, 80, 0, two(kH2), exact(kFp16Pair), "max.f16x2 %0, %1, %2;", most(a, b))
 GPUSOAK_ROW("HMNMX2.BF16_V2", min_max, alu, 80, 0, two(kB2), exact(kBf16Pair), "max.bf16x2 %0, %1, %2;", most(a, b))
 GPUSOAK_ROW("VIMNMX", min_max, alu, 0, 9.91e6, two(kI32), kWord,
@@ -268,7 +270,7 @@ GPUSOAK_ROW("F2I.FTZ.U32.TRUNC.NTZ", convert, xu, 0, 2.01e6, every(kF32), kWord,
             "cvt.rzi.ftz.u32.f32 %0, %1;", to_integer<Word>(std::trunc(a)))
 GPUSOAK_ROW("F2I.S64.F64.TRUNC", convert, xu, 0, 0, one(kF64), exact(kInt64),
             "cvt.rzi.s64.f64 %0, %1;", to_integer<int64_t>(std::trunc(a)))
-GPUSOAK_ROW("F2F.F32.F64", convert, xu, 0, 2.75e6, one(kF64), kFloat, "cvt.rn.f32.f64 %0, %1;", float(a))
+GPUSOAK_ROW("F2F.F32.F64", convert, xu, 0, 2.75e6, one(kF64), kFloat, "cvt.rn.f32.f64 %0, %1;", bits_as<Word>(float(a)))
 GPUSOAK_ROW("F2F.F64.F32", convert, xu, 0, 0, every(kF32), kDouble, "cvt.f64.f32 %0, %1;", double(a))
 GPUSOAK_ROW("FRND", convert, xu, 0, 1.1e6, every(kF32), kFloat, "cvt.rni.f32.f32 %0, %1;", std::rint(a))
 GPUSOAK_ROW("FRND.FLOOR", convert, xu, 0, 0, every(kF32), kFloat, "cvt.rmi.f32.f32 %0, %1;", std::floor(a))

@@ -166,7 +166,7 @@ const Registration registration({
     .variants = {{"patterns"}, {"retention"}},
     .shape = shape,
     .reference = reference,
-    .load = {.unit = WorkUnit::bytes, .block_beside_walk = 0},
+    .load = {.unit = WorkUnit::bytes, .beside_walk = BesideWalk{.legs_at_once = 2}},
     .explain = explain,
 });
 

@@ -30,7 +30,7 @@ std::vector<Leg> Itinerary::touch_each() const {
 std::vector<Leg> Itinerary::next(Seconds length) {
   std::vector<std::pair<RowId, Track>> planned(tracks_.begin(), tracks_.end());
   std::vector<Leg> legs;
-  double seconds_left = length.count() * kLegsAtOnce;
+  double seconds_left = length.count();
   const auto add = [&](std::pair<RowId, Track>& entry, uint32_t steps) {
     auto& [row, track] = entry;
     legs.push_back({row, track.position.step, steps});
@@ -54,7 +54,7 @@ std::vector<Leg> Itinerary::next(Seconds length) {
 Itinerary::Seconds Itinerary::expected_time(std::span<const Leg> legs) const {
   double seconds = 0;
   for (const Leg& leg : legs) seconds += leg.steps * tracks_.at(leg.row).step_seconds;
-  return Seconds(seconds / kLegsAtOnce);
+  return Seconds(seconds);
 }
 
 void Itinerary::measure(std::span<const Leg> legs, std::span<const double> seconds) {

@@ -31,7 +31,7 @@ class Itinerary {
  private:
   struct Track {
     WalkPosition position;
-    double step_seconds = 0;  ///< beside three other legs, or 0 if unmeasured
+    double step_seconds = 0;  ///< 0 if unmeasured
   };
 
   std::map<RowId, Track> tracks_;

@@ -166,11 +166,12 @@ std::optional<Job> heaviest_fresh_job(const Device& device, const Kernel& kernel
 }
 
 std::optional<Job> beside_walk(const Device& device, const Job& job) {
-  const std::optional<uint32_t> block = job.kernel->load.block_beside_walk;
-  if (!block) return std::nullopt;
+  const std::optional<BesideWalk>& sharing = job.kernel->load.beside_walk;
+  if (!sharing) return std::nullopt;
   Job narrower = job;
   if (job.form->is_tiled())
-    narrower.launch = fit(device, *job.kernel, *job.form, {job.problem.variant, job.launch.grid, *block, 1}).launch;
+    narrower.launch =
+        fit(device, *job.kernel, *job.form, {job.problem.variant, job.launch.grid, sharing->block, 1}).launch;
   narrower.launch.stress = Stress::walk;
   return narrower;
 }

@@ -37,9 +37,13 @@ constexpr double kMemoryShare = 0.11;
 /// Of the time outside the stretch. It keeps the card hot while the light checks run.
 constexpr double kHeatShare = 0.45;
 /// The same where the walk runs beside the heat, and so gets no time of its own.
-constexpr double kHeatShareWithWalk = 0.55;
+constexpr double kHeatShareWithWalk = 0.575;
 /// Of this many hot turns, one goes to a job that has the SMs to itself.
-constexpr uint32_t kTurnsPerHotAlone = 4;
+constexpr uint32_t kTurnsPerHotAlone = 12;
+/// The memory check runs at half speed beside the walk, and gets more time to keep over half of its trials.
+constexpr double kMemoryShareWithWalk = 0.13;
+/// With that much heat, the other checks have less time. Their batches are shortened, so that all still get a turn.
+constexpr double kLightBatchShare = 0.6;
 /// The walk's own time, as a share of the other checks' time. They keep over half of their trials.
 constexpr double kWalkShare = 0.8;
 constexpr auto kTurn = 800ms;
@@ -122,13 +126,17 @@ bool Planner::may_wait(const Step& step) const {
 }
 
 Step Planner::take_queued() {
-  const Step step = queue_.front();
+  Step step = queue_.front();
   queue_.pop_front();
+  constexpr Phase kLight[] = {Phase::edges, Phase::sweep, Phase::fresh, Phase::beside_heat};
+  if (!hot_beside_walk_.empty() && std::ranges::count(kLight, step.phase) > 0)
+    step.budget.time = std::chrono::duration_cast<std::chrono::microseconds>(kLightBatchShare * step.budget.time);
   return step;
 }
 
 std::optional<Step> Planner::overdue(const TimeSpent& spent) {
-  if (memory_ && spent.in(Phase::memory) < kMemoryShare * spent.total()) return Step{*memory_, Phase::memory, {kTurn}};
+  const double memory_share = walks_ ? kMemoryShareWithWalk : kMemoryShare;
+  if (memory_ && spent.in(Phase::memory) < memory_share * spent.total()) return Step{*memory_, Phase::memory, {kTurn}};
   const double heat_share = hot_beside_walk_.empty() ? kHeatShare : kHeatShareWithWalk;
   if (!hot_.empty() && spent.in(Phase::heat) < heat_share * (spent.total() - spent.in(Phase::sustained)))
     return Step{next_hot_job(), Phase::heat, {kTurn}};
@@ -226,7 +234,8 @@ void Planner::add_rated(const Job& job) {
 void Planner::add_checks_near_heat() {
   for (const auto& [kernel, form] : checks_) {
     if (form->is_routine()) continue;
-    queue_.push_back({hot_[cycle_ % hot_.size()], Phase::heat, {2 * kSweepTime}});
+    const std::vector<Job>& hot = hot_beside_walk_.empty() ? hot_ : hot_beside_walk_;
+    queue_.push_back({hot[cycle_ % hot.size()], Phase::heat, {2 * kSweepTime}});
     Job job = random_job(device_, *kernel, *form, dice_);
     queue_.push_back({job, Phase::after_heat, {kEdgeTime}});
     job.launch.stress = Stress::heat;

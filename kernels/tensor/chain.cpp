@@ -7,7 +7,7 @@ namespace {
 constexpr uint32_t kQuad = 4;
 
 uint32_t sums_per_thread(const TensorUnit& unit, const Chain& chain) {
-  return chain.rounds * chain.groups * kChainSteps * unit.columns / 2;
+  return chain.rounds * chain.groups * chain.passes * kChainSteps * unit.columns / 2;
 }
 
 /// A quad's next two rows of A.
@@ -45,12 +45,18 @@ void HostChain::run(uint32_t thread, FaultTap& tap, const std::function<void(Sum
   for (uint32_t round = 0; round < chain_.rounds; ++round) {
     const Window window = operands_.a_window(round);
     std::ranges::fill(sums, 0);
-    for (uint32_t step = 0; step < chain_.groups * kChainSteps; ++step) {
-      const Band band = step < kChainSteps ? operands_.band(window) : operands_.later_band(window);
-      const std::array<Line, 2> rows = next_rows(unit_.format, band, quad);
-      const Line* const part = &columns_[step % kChainSteps * unit_.columns + thread % kQuad * 2];
-      for (uint32_t i = 0; i < sums.size(); ++i) {
-        sums[i] = tap(tensor_sum(unit_.format, unit_.adder, rows[i / 2 % 2], part[i / 4 * 8 + i % 2], sums[i]));
+    for (uint32_t group = 0; group < chain_.groups; ++group) {
+      const Band band = group == 0 ? operands_.band(window) : operands_.later_band(window);
+      std::vector<std::array<Line, 2>> a;
+      a.reserve(kChainSteps);
+      for (uint32_t step = 0; step < kChainSteps; ++step) a.push_back(next_rows(unit_.format, band, quad));
+      for (uint32_t step = 0; step < chain_.passes * kChainSteps; ++step) {
+        const std::array<Line, 2>& rows = a[step % kChainSteps];
+        const uint32_t part_of_b = (step + step / kChainSteps) % kChainSteps;
+        const Line* const part = &columns_[part_of_b * unit_.columns + thread % kQuad * 2];
+        for (uint32_t i = 0; i < sums.size(); ++i) {
+          sums[i] = tap(tensor_sum(unit_.format, unit_.adder, rows[i / 2 % 2], part[i / 4 * 8 + i % 2], sums[i]));
+        }
       }
     }
     after_round(sums);
@@ -90,10 +96,11 @@ Kernel chain_check(Kernel kernel, const TensorUnit& unit, uint32_t shared_bytes,
   const auto unit_of = [unit, second](uint32_t variant) {
     return second && variant >= kChainVariants ? second->unit : unit;
   };
+  const auto chain_for = [unit](uint32_t variant) { return chain_of(variant, unit.sustained_passes); };
 
-  kernel.shape = [unit_of, shared_bytes](const Problem& problem) {
+  kernel.shape = [unit_of, chain_for, shared_bytes](const Problem& problem) {
     const TensorUnit own = unit_of(problem.variant);
-    const Chain chain = chain_of(problem.variant);
+    const Chain chain = chain_for(problem.variant);
     const double sums = 1.0 * kChainThreads * sums_per_thread(own, chain);
     return Shape{.tile_words = kChainThreads,
                  .tiles = 3,
@@ -101,13 +108,13 @@ Kernel chain_check(Kernel kernel, const TensorUnit& unit, uint32_t shared_bytes,
                  .work_per_slot = chain.groups > 1 ? 2 * own.format.depth() * sums : 0,
                  .results_per_slot = sums};
   };
-  kernel.reference = [unit_of](const Problem& problem, uint32_t tile, std::span<const uint32_t> offsets,
-                               std::span<Word> out) {
-    const HostChain chain(unit_of(problem.variant), chain_of(problem.variant), problem.seed, tile);
+  kernel.reference = [unit_of, chain_for](const Problem& problem, uint32_t tile, std::span<const uint32_t> offsets,
+                                          std::span<Word> out) {
+    const HostChain chain(unit_of(problem.variant), chain_for(problem.variant), problem.seed, tile);
     for (const uint32_t thread : offsets) out[thread] = chain.digest(thread);
   };
-  kernel.planted_fault_shows = [unit_of](uint64_t seed, uint32_t variant) {
-    return chain_fault_shows(unit_of(variant), chain_of(variant), seed);
+  kernel.planted_fault_shows = [unit_of, chain_for](uint64_t seed, uint32_t variant) {
+    return chain_fault_shows(unit_of(variant), chain_for(variant), seed);
   };
   return kernel;
 }

@@ -1,7 +1,7 @@
 // The device's side of the tensor checks. chain.h says what they compute. An engine supplies:
 //
 //   Register, Sum, kSums                      the types, and the number of a thread's sums
-//   void multiply(sums, a, tap)               a group of instructions, one for each part of B
+//   void multiply(sums, a, passes, tap)       a group of instructions, one for each part of B in each pass
 #pragma once
 
 #include "kernels/core/tile.cuh"
@@ -27,7 +27,7 @@ __device__ inline void run_chain(const Engine& engine, const Chain& chain, const
       Register a[kChainSteps][4];
 #pragma unroll
       for (uint32_t i = 0; i < kChainSteps * 4; ++i) a[i / 4][i % 4] = band.operand(stream.next<Register>());
-      engine.multiply(sums, a, tap);
+      engine.multiply(sums, a, chain.passes, tap);
       band = later;
     }
     after_round(sums);

@@ -27,14 +27,17 @@ struct Chain {
   Numbers numbers;
   uint32_t rounds;
   uint32_t groups;  ///< per round
+  /// How often a group runs. Each pass pairs its operands with other parts of B, so every product is still new.
+  uint32_t passes = 1;
 };
 
 enum ChainVariant : uint32_t { kExactChain, kRealChain, kSustainedChain, kChainVariants };
 
-GPUSOAK_SHARED constexpr Chain chain_of(uint32_t variant) {
+GPUSOAK_SHARED constexpr Chain chain_of(uint32_t variant, uint32_t sustained_passes = 1) {
   if (variant == kExactChain) return {Numbers::exact, 1, 1};
   // Variants beyond the first three repeat the last two, for a check's second format.
-  return (variant - kRealChain) % 2 == 0 ? Chain{Numbers::real, 4, 1} : Chain{Numbers::real, 256, 8};
+  return (variant - kRealChain) % 2 == 0 ? Chain{Numbers::real, 4, 1}
+                                         : Chain{Numbers::real, 256 / sustained_passes, 8, sustained_passes};
 }
 
 /// One thread's random bits for A. A linear congruential generator is cheap enough to keep up with the tensor cores,
@@ -137,6 +140,7 @@ struct TensorUnit {
   TensorFormat format;
   Adder adder;
   uint32_t columns;  ///< of B. A thread has half as many sums.
+  uint32_t sustained_passes = 1;
 };
 
 /// A tile on the host.

@@ -32,7 +32,8 @@ class MmaEngine {
     }
   }
 
-  __device__ void multiply(Sum (&sums)[kSums], const Register (&a)[kChainSteps][4], DeviceTap& tap) const {
+  __device__ void multiply(Sum (&sums)[kSums], const Register (&a)[kChainSteps][4], uint32_t /*passes*/,
+                           DeviceTap& tap) const {
 #pragma unroll
     for (uint32_t i = 0; i < kChainSteps * kFragments; ++i) {
       Sum* const fragment = &sums[i % kFragments * 4];

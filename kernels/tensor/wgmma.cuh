@@ -46,6 +46,9 @@ constexpr uint32_t kWgmmaSums = kWgmmaColumns / 2;
 /// One part of B.
 constexpr uint32_t kWgmmaPartWords = 8 * kWgmmaColumns;
 
+/// Beside the walk over instructions, the warps that multiply get few turns, and each has to start much work.
+constexpr uint32_t kWgmmaPasses = 4;
+
 /// B without swizzling: the two halves of a column are 128 bytes apart, and groups of eight columns 256.
 __device__ inline uint64_t b_descriptor(const Word* part) {
   return (shared_address(part) & 0x3ffff) >> 4 | uint64_t{128 >> 4} << 16 | uint64_t{256 >> 4} << 32;
@@ -75,22 +78,34 @@ struct WgmmaEngine {
   using Register = Word;
   using Sum = typename Instruction::Sum;
   static constexpr uint32_t kSums = kWgmmaSums;
+  /// A tap that does something has to wait for each instruction.
+  static constexpr bool kTapped = !std::is_same_v<DeviceTap, NoTap>;
 
-  static TensorUnit unit() { return {Instruction::kFormat, Instruction::kAdder, kWgmmaColumns}; }
+  static TensorUnit unit() { return {Instruction::kFormat, Instruction::kAdder, kWgmmaColumns, kWgmmaPasses}; }
 
-  __device__ void multiply(Sum (&sums)[kSums], Word (&a)[kChainSteps][4], DeviceTap& tap) const {
-    // A tap that does something has to wait for each instruction.
-    constexpr bool kTapped = !std::is_same_v<DeviceTap, NoTap>;
+  __device__ void multiply(Sum (&sums)[kSums], Word (&a)[kChainSteps][4], uint32_t passes, DeviceTap& tap) const {
 #pragma unroll
     for (uint32_t i = 0; i < kChainSteps * 4; ++i) pin(a[i / 4][i % 4]);
 #pragma unroll
     for (uint32_t i = 0; i < kSums; ++i) pin(sums[i]);
+    if constexpr (!kTapped) {
+      if (passes == kWgmmaPasses) return run_passes<kWgmmaPasses>(sums, a, 0, tap);
+    }
+#pragma unroll 1
+    for (uint32_t pass = 0; pass < passes; ++pass) run_passes<1>(sums, a, pass, tap);
+  }
+
+  template <uint32_t kPasses>
+  __device__ static void run_passes(Sum (&sums)[kSums], Word (&a)[kChainSteps][4], uint32_t first_pass,
+                                    DeviceTap& tap) {
+    const uint64_t first_part = b_descriptor(shared_array<Word>());
 #pragma unroll
-    for (uint32_t step = 0; step < kChainSteps; ++step) {
+    for (uint32_t step = 0; step < kPasses * kChainSteps; ++step) {
       if (step == 0 || kTapped) begin_wgmmas();
-      const uint64_t b = b_descriptor(shared_array<Word>() + step * kWgmmaPartWords);
-      Instruction::wgmma(sums, a[step], b);
-      if (step + 1 < kChainSteps && !kTapped) continue;
+      // A descriptor counts in 16 bytes.
+      const uint64_t b = first_part + (step + first_pass + step / kChainSteps) % kChainSteps * kWgmmaPartWords / 4;
+      Instruction::wgmma(sums, a[step % kChainSteps], b);
+      if (step + 1 < kPasses * kChainSteps && !kTapped) continue;
       finish_wgmmas(sums);
 #pragma unroll
       for (uint32_t i = 0; i < kSums; ++i) {
@@ -105,7 +120,7 @@ template <class Instruction>
 __device__ inline void wgmma_tile(const Frame& frame) {
   const Tile tile(frame);
   constexpr TensorFormat kFormat = Instruction::kFormat;
-  const Chain chain = chain_of(frame.variant);
+  const Chain chain = chain_of(frame.variant, kWgmmaPasses);
   const ChainOperands operands(kFormat, chain.numbers, frame.seed(), tile.number());
   const uint32_t multipliers = blockDim.x - kWarpGroup;
   // Through a shuffle, so that the compiler knows that a warp takes one branch.
@@ -148,7 +163,10 @@ Kernel wgmma_check(Kernel kernel, const std::string& suffix = "") {
   kernel.needs = {.least_architecture = 90, .most_architecture = 90, .missing = [] {
                     return has_sm_90a_code() ? "" : "a build of gpusoak for sm_90a";
                   }};
-  kernel.load = {.heat = Heat::power_limit, .block_beside_walk = 2 * kWarpGroup};
+  kernel.load = {.heat = Heat::power_limit};
+  // In INT8 and TF32, the two together stay below the power limit.
+  if (!Instruction::kFormat.is_integer() && Instruction::kFormat.bits <= 16)
+    kernel.load.beside_walk = BesideWalk{.block = 2 * kWarpGroup, .legs_at_once = 3};
   std::optional<SecondUnit> second;
   if (!std::is_same_v<Instruction, Second>) second = {WgmmaEngine<Second>::unit(), suffix};
   return chain_check(std::move(kernel), WgmmaEngine<Instruction>::unit(), kChainSteps * kWgmmaPartWords * sizeof(Word),

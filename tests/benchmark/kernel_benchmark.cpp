@@ -7,9 +7,9 @@
 #include "daemon/ledger/json.h"
 #include "daemon/monitor/sensor.h"
 #include "daemon/worker/link_plan.h"
-#include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "daemon/worker/tester.h"
+#include "daemon/worker/walk.h"
 #include "kernels/device/cuda_batch.h"
 #include "kernels/plan/launch_space.h"
 
@@ -64,16 +64,20 @@ Json speed_and_readings(Tester& tester, const Job& job, const std::function<Tele
   return out;
 }
 
-/// Of each arithmetic check's first variant, which has all of its instructions.
-Json fresh_results_per_sm(Tester& tester) {
+/// Of each check's instructions together, with the card to themselves.
+Json fresh_results_per_sm(const Card& card) {
   Json rates;
-  for (const char* name : {"fp32", "fp64", "fp16", "integer", "convert", "divide_sqrt", "min_max", "approximate"}) {
-    const Kernel& kernel = *find_kernel(name);
-    Prepared prepared = tester.prepare(fresh_job(tester.device(), kernel, kernel.forms.front(), 0));
+  WalkTester tester(open_walker(card), card, {{}, 0}, Seconds(0), [](const Message&) {});
+  for (const char* check : kRowCheckNames) {
+    double results = 0;
+    InstructionWalk walk(tester, Itinerary(rows_of(check, card.architecture), {}), [&](const Result& result) {
+      if (result.tally.failures > 0) throw std::runtime_error(result.trial.instruction + " failed");
+      results += result.fresh.per_sm;
+    });
     const auto start = Clock::now();
-    const Finding finding = tester.run(prepared, {300ms});
-    rates[name] = result_of(tester.device().card(), prepared.job, finding, false).fresh.per_sm /
-                  std::chrono::duration<double>(Clock::now() - start).count();
+    walk.touch_each("");
+    while (Clock::now() - start < 300ms) walk.walk(50ms, "");
+    rates[check] = results / Seconds(Clock::now() - start).count();
   }
   return rates;
 }
@@ -213,7 +217,7 @@ Json measure_gpu(const GpuIdentity& gpu, Sensor& sensor) {
   out["fp32"] = speed_and_readings(tester, heaviest(tester, "fp32"), read);
   out["fresh_fp32"] = speed_and_readings(tester, heaviest_fresh(tester, "fp32"), read);
   out["fresh_fp64"] = speed_and_readings(tester, heaviest_fresh(tester, "fp64"), read);
-  out["fresh_results"] = fresh_results_per_sm(tester);
+  out["fresh_results"] = fresh_results_per_sm(device->card());
   for (const char* kernel : {"memory", "gemm_fp64", "gemm_bf16"})
     out[kernel] = work_per_second(tester, heaviest(tester, kernel));
   out["library_bf16"] = library_operations_per_second(*device);

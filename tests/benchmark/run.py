@@ -95,13 +95,34 @@ def serve_figures() -> list[Figure]:
         ]
 
 
-def burn_in_figures() -> list[Figure]:
-    """Five minutes, read ten times a second from the first moment on."""
+def walk_figures(report: Any) -> list[Figure]:
+    """From the report of a five-minute burn-in that began with no state."""
+    listing = subprocess.run([BINARY, "list", "--instructions", "--json"], capture_output=True, check=True).stdout
+    table = {row["name"]: row for row in json.loads(listing)["instructions"]}
+    gpu, seconds = report["gpus"][0], report["seconds"]
+    figures = []
+    for pipe in sorted({row["pipe"] for row in gpu["instructions"]}):
+        rates = {row["name"]: row["results_per_sm"] / seconds for row in gpu["instructions"] if row["pipe"] == pipe}
+        share, name = min((rate / max(table[name]["job_rate"], 1e8), name) for name, rate in rates.items())
+        figures.append(Figure(f"Slowest `{pipe}` instruction over its target", share, 1, detail=f"`{name}`, {rates[name]:.3g} per SM and second"))
+    laps, name = min((row["laps"] * 3600 / seconds, row["name"]) for row in gpu["instructions"] if "laps" in row)
+    others = sum(check["trials"] for check in gpu["kernels"] if check["kernel"] not in {row["check"] for row in table.values()})
+    return [
+        *figures,
+        Figure("`exposure_seconds`", gpu["exposure_seconds"], 300, detail=f"`{gpu['least_tried_instruction']}`"),
+        Figure("Laps in an hour at that rate, at least", laps, 1, detail=f"`{name}`"),
+        # With no walk, all checks together ran 1.8 million trials in eight minutes on an H200.
+        Figure("Trials of the checks that have no rows", others, 1.8e6 * 5 / 8 / 2),
+    ]
+
+
+def burn_in_figures(seconds: int = 300) -> list[Figure]:
+    """It is read ten times a second from the first moment on."""
     start = time.monotonic()
     passes: list[tuple[float, int]] = []
     samples: list[tuple[str, float]] = []
-    with fresh("burn-in", "--gpus", "0", "--duration", "5m") as run:
-        while time.monotonic() - start < 299.5:
+    with fresh("burn-in", "--gpus", "0", "--duration", f"{seconds}s", "--json") as run:
+        while time.monotonic() - start < seconds - 0.5:
             for gpu in run.status()["gpus"]:
                 if gpu["verdict"] == "pass":
                     passes.append((time.monotonic() - start, gpu["memory_covered_bytes"]))
@@ -120,9 +141,10 @@ def burn_in_figures() -> list[Figure]:
         Figure("Seconds to a first pass", passes[0][0], 4, True, f"{passes[0][1] / 2**30:.0f} GiB of memory"),
         # NVML's reading is the mean of the last second, so the first ones of the stretch aren't its own.
         power_share("Sustained power over the limit", statistics.mean(stretch[15:]), limit, 0.97),
-        power_share("Mean power of a five-minute burn-in over the limit", statistics.mean(watts for _, watts in samples), limit, 0.85),
+        power_share("Mean power of a five-minute burn-in over the limit", statistics.mean(watts for _, watts in samples), limit, 0.9),
         Figure("Its longest unbroken stretch, as a share", len(stretch) / len(samples), 0.333, detail=f"lowest reading {min(stretch[15:]):.0f} W"),
         Figure("Its share for `memory`", phases["memory"] / len(samples), 0.1, detail=shares),
+        *walk_figures(json.loads(report)),
     ]
 
 

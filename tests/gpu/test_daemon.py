@@ -25,6 +25,7 @@ def test_serve_passes_exports_real_rates_and_raises_no_xid(node):
     assert scrape.sum("reproducer_failures_total", blocks_per_sm=2, **bug) > 0
     assert 0 < scrape.sum("reproducer_failure_ratio", **bug) < 1
     assert scrape.sum("fresh_operations_total", kernel="fp32") > 1e9
+    assert len(scrape.values("exposure_seconds")) >= 6 and min(scrape.values("exposure_seconds")) > 1
     assert 10 < scrape.sum("temperature_celsius") < 110
     assert len(scrape.samples) < 600
     assert daemon.finish(signal.SIGTERM)[0] == 0

@@ -94,11 +94,12 @@ TEST_F(Walking, EveryRowIsRightForEveryPairOfEdgeValues) {
   const std::unique_ptr<Walker> walker = open_walker(device().card());
   for (const RowId id : every_row()) {
     const std::vector<uint64_t> values = edge_values(format_of(row_of(id).operands.values));
-    ASSERT_EQ(values.size() * values.size(), kStepResults);
+    ASSERT_LE(values.size() * values.size(), kStepResults);
     Dice dice(id);
     std::vector<RowOperands> operands;
     for (uint32_t index = 0; index < kStepResults; ++index) {
-      const RowOperands edge{values[index % values.size()], values[index / values.size()], values[dice.below(32)]};
+      const RowOperands edge{values[index % values.size()], values[index / values.size() % values.size()],
+                             values[dice.below(32)]};
       operands.insert(operands.end(), kWarpLanes, edge);
     }
     expect_allowed(*walker, id, operands, 70);
@@ -108,12 +109,12 @@ TEST_F(Walking, EveryRowIsRightForEveryPairOfEdgeValues) {
 TEST_F(Walking, ApproximationsStayWithinTheirBounds) {
   const std::unique_ptr<Walker> walker = open_walker(device().card());
   for (const RowId id : rows_of("approximate", device().card().architecture)) {
-    for (uint32_t step = 0; step < 128; ++step) expect_allowed(*walker, id, warp_operands(id, step, step), step);
+    for (uint32_t step = 0; step < 64; ++step) expect_allowed(*walker, id, warp_operands(id, step, step), step);
   }
 }
 
 TEST_F(Walking, TheHostGetsTheDigestOfEveryExactRowInEveryBand) {
-  constexpr uint32_t kSteps = 32 * kBandPairs;
+  constexpr uint32_t kSteps = 16 * kBandPairs;
   std::vector<Leg> legs;
   std::vector<std::future<Word>> expected;
   const auto lane_for = [](const Leg& leg) { return leg.row * 37 % kSmLanes; };
@@ -123,7 +124,7 @@ TEST_F(Walking, TheHostGetsTheDigestOfEveryExactRowInEveryBand) {
     expected.push_back(std::async(std::launch::async, host_digest, legs.back(), lane_for(legs.back())));
   }
   const std::unique_ptr<Walker> walker = open_walker(device().card());
-  walker->start(legs, 0s);
+  walker->start(legs, kLegsAtOnce, 0s);
   const Digests digests = walker->finish();
   ASSERT_EQ(digests.copies.size(), sms());
   const std::vector<Word> first(digests.copies.front().words.begin(), digests.copies.front().words.end());
@@ -160,7 +161,7 @@ TEST_F(Walking, TheWalkAndTheTensorCoresShareEverySm) {
     EXPECT_EQ(std::ranges::count(finding.outcome.spread.sm_tiles, finding.outcome.trials), sms());
     batches += checker.is_done() ? 0 : 1;
   };
-  for (int turn = 0; turn < 3; ++turn) walk.walk_beside(companion, 200ms, "");
+  for (int turn = 0; turn < 3; ++turn) walk.walk_beside(companion, kLegsAtOnce, 200ms, "");
   EXPECT_GT(batches, 0) << "no batch ended while the walk ran";
   EXPECT_GT(least_walked, after_touch);
 }

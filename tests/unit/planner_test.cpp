@@ -12,6 +12,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// The walk comes between the steps.
+constexpr size_t kPlannedPhases = std::size(kPhaseNames) - 1;
+
 std::vector<Subject> subjects_without(std::string_view prefix = "-") {
   std::vector<Subject> subjects;
   for (const Kernel& kernel : all_kernels()) {
@@ -40,6 +43,8 @@ std::vector<Step> plan(const Device& device, uint64_t seed, bool full_power, siz
 struct BurnIn {
   Seconds longest_stretch{0};
   Seconds memory{0};
+  Seconds walking{0};                    ///< alone or beside a job
+  std::map<std::string, Seconds> light;  ///< by check, outside the hot phases
   std::set<Phase> phases;
   std::set<std::string> heaters;
   std::set<std::string> fresh;
@@ -58,6 +63,12 @@ BurnIn burn_in(std::vector<Subject> subjects, Seconds length, double overrun) {
     const Seconds time = time_of(step, overrun);
     spent.add(step.phase, time);
     run.phases.insert(step.phase);
+    if (step.job.launch.stress == Stress::walk) run.walking += time;
+    if (step.phase != Phase::heat && step.phase != Phase::sustained) run.light[step.job.kernel->name] += time;
+    if (planner.owes_walk(step, spent)) {
+      spent.add(Phase::walk, 200ms);
+      run.walking += 200ms;
+    }
     const bool unbroken = step.phase == Phase::sustained && step.rest == 0s && !step.allows_reruns();
     stretch = unbroken ? stretch + time : 0s;
     run.longest_stretch = std::max(run.longest_stretch, stretch);
@@ -128,7 +139,7 @@ TEST(Planner, OnlyABurnInHeatsTheCard) {
       phases.insert(step.phase);
       rests.insert(step.rest.count());
     }
-    EXPECT_EQ(phases.size(), full_power ? std::size(kPhaseNames) : 5);
+    EXPECT_EQ(phases.size(), full_power ? kPlannedPhases : 5);
     EXPECT_EQ(rests.size(), full_power ? 5 : 1);
   }
 }
@@ -145,8 +156,8 @@ TEST(Planner, ALongBurnInGivesAThirdToUnbrokenHeatAndATenthToMemory) {
 }
 
 TEST(Planner, HeatAndMemoryLeaveTimeForEveryOtherPhaseThoughStepsOverrun) {
-  EXPECT_EQ(burn_in(subjects_without(), 8min, 1).phases.size(), std::size(kPhaseNames));
-  EXPECT_EQ(burn_in(subjects_without(), 30min, 3).phases.size(), std::size(kPhaseNames));
+  EXPECT_EQ(burn_in(subjects_without(), 8min, 1).phases.size(), kPlannedPhases);
+  EXPECT_EQ(burn_in(subjects_without(), 30min, 3).phases.size(), kPlannedPhases);
 }
 
 TEST(Planner, AFiveMinuteBurnInHasEverySpeedBeforeCapsulesTakeItsLastPart) {
@@ -170,6 +181,30 @@ TEST(Planner, EveryTiledCheckGetsFreshTrialsEvenInAShortBurnIn) {
   for (const Kernel& kernel : all_kernels()) {
     EXPECT_TRUE(!kernel.forms.front().is_tiled() || run.fresh.contains(kernel.name)) << kernel.name;
   }
+}
+
+TEST(Planner, TheWalkRunsForMostOfABurnInAndLeavesEveryOtherCheckHalfOfItsTime) {
+  std::vector<Subject> without_rows = subjects_without();
+  std::erase_if(without_rows, [](const Subject& subject) { return !rows_of(subject.kernel->name, 90).empty(); });
+  for (const Seconds length : {5min, 60min}) {
+    const BurnIn run = burn_in(subjects_without(), length, 1);
+    const BurnIn alone = burn_in(without_rows, length, 1);
+    EXPECT_GT(run.walking / length, 0.75);
+    EXPECT_EQ(alone.walking, 0s);
+    Seconds kept{0};
+    Seconds before{0};
+    for (const auto& [check, time] : alone.light) {
+      kept += run.light.at(check);
+      before += time;
+    }
+    EXPECT_GT(kept / before, 0.5) << length.count();
+  }
+}
+
+TEST(Planner, WhereNoHotJobLeavesRoomTheWalkTakesTurnsWithTheOtherChecks) {
+  const BurnIn run = burn_in(subjects_without("wgmma_"), 60min, 1);
+  EXPECT_GT((run.walking - run.memory) / 60min, 0.08);
+  EXPECT_GE(run.longest_stretch / 60min, 1.0 / 3);
 }
 
 TEST(Roster, AShortAllocationRunsOnlyWhereRoundingCoversIt) {

@@ -124,9 +124,10 @@ TEST_F(TesterTest, TheMajorityWinsAndTheHostBoundsIt) {
   sample.words[0] ^= 1;
   WrongTile winner = elect(job, sample).front();
   EXPECT_FALSE(compare_on_host(job, winner, tile_in(golden, winner)));
-  winner.words[0] ^= 1;
+  Word& word = *std::ranges::find_if(winner.words, [](Word bits) { return std::isnormal(bits_as<float>(bits)); });
+  word ^= 1;
   EXPECT_FALSE(compare_on_host(job, winner, tile_in(golden, winner), true));
-  winner.words[0] ^= 1 << 12;
+  word ^= 1 << 12;
   EXPECT_TRUE(compare_on_host(job, winner, tile_in(golden, winner), true));
 }
 

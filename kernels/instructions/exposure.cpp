@@ -22,7 +22,7 @@ double exposure_seconds(const Row& row, uint64_t steps) {
 std::optional<double> laps(const Row& row, const WalkPosition& position) {
   if (row.operands.walk != Walk::every_input) return std::nullopt;
   // The rest of the lap that a clear fell into doesn't complete the next one, which has another order.
-  const auto lap = static_cast<double>((uint64_t{1} << row.operands.lap_bits) / kStepResults);
+  const double lap = std::ldexp(1.0 / kStepResults, static_cast<int>(row.operands.lap_bits));
   return std::max(
       0.0, static_cast<double>(position.step) / lap - std::ceil(static_cast<double>(position.counted_from) / lap));
 }

@@ -166,7 +166,8 @@ TEST_F(TensorModel, PredictsEveryBitOfAHundredMillionSums) {
   const std::vector<TensorProbe> probes = tensor_probes();
   std::vector<std::future<Counts>> runs;
   runs.reserve(probes.size());
-  for (const TensorProbe& probe : probes) runs.push_back(std::async(std::launch::async, compare_with_model, probe, runs.size()));
+  for (const TensorProbe& probe : probes)
+    runs.push_back(std::async(std::launch::async, compare_with_model, probe, runs.size()));
   uint64_t sums = 0;
   for (size_t i = 0; i < probes.size(); ++i) {
     SCOPED_TRACE(probes[i].name);

@@ -11,7 +11,7 @@ install(FILES ${units} DESTINATION lib/systemd/system)
 install(FILES systemd/gpusoak.conf DESTINATION lib/sysusers.d)
 install(FILES package/gpusoak.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusoak)
 install(DIRECTORY grafana kubernetes prometheus slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/gpusoak USE_SOURCE_PERMISSIONS)
-install(FILES ../README.md ../LICENSE TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 
 add_subdirectory(package)

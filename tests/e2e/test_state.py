@@ -196,6 +196,17 @@ def test_state_of_format_1_opens_whole_and_a_copy_is_kept(node, request):
     assert (node.state / "simulated.db.format-1").read_bytes() == original
 
 
+def test_state_of_format_2_opens_whole_and_its_sm_stays_named(node, request):
+    restore(node, request, "state_format_2.sql")
+    stored = node.json("export 0768ebf5a5d4", 0)
+    assert stored["diagnosis"]["text"] == "follows SM 17: it computed 25 of the 25 wrong results"
+    gpu = node.json("burn-in --simulate 2 --kernels fp32 --duration 1s", 1)["gpus"][1]
+    assert (gpu["failures"], gpu["incident_count"], gpu["suspect_sms"], gpu["incidents"][0]) == (25, 11, [17], stored)
+
+    gpu = node.json("burn-in --simulate 2 --kernels fp32 --duration 1s --inject fault=bitflip,gpu=1,sm=4", 1)["gpus"][1]
+    assert gpu["suspect_sms"] == gpu["incidents"][0]["diagnosis"]["suspect_sms"] == [4, 17]
+
+
 def test_each_doubt_of_format_1_is_kept(node, request):
     restore(node, request, "doubts_format_1.sql")
     scenario = node.scenario(gpu2={"readings": {"ecc_uncorrectable_errors_total": 4}}, gpu3={"absent": True}, gpu4={"uuid": "SIM-new"})

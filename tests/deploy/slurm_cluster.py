@@ -158,6 +158,8 @@ class Cluster:
     def tidy(self):
         self.run("scancel", "--user=root")
         self.wait(lambda: not self.run("squeue", "--noheader").stdout)
+        # A failure stays stored when its daemon has gone, and the next health check would drain the node again.
+        self.reset_settings(self.folder / "no-state")
         self.run("flock", self.folder / "scripts.lock", "true")
         for name in NODES:
             if self.state(name).startswith(("drain", "down")):

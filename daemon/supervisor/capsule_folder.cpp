@@ -57,7 +57,9 @@ CapsuleInfo read_capsule_info(const fs::path& file, bool simulated) try {
 std::vector<CapsuleInfo> read_capsule_folder(const fs::path& folder, bool simulated) try {
   std::vector<fs::path> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().extension() == kCapsuleExtension) files.push_back(entry.path());
+    // macOS leaves a hidden ._NAME.capsule beside each file that it copies.
+    const bool is_hidden = entry.path().filename().string().starts_with('.');
+    if (entry.path().extension() == kCapsuleExtension && !is_hidden) files.push_back(entry.path());
     if (files.size() > kMostCapsules)
       throw UsageError(fmt::format("{} has over {} capsules", folder.string(), kMostCapsules));
   }
@@ -66,7 +68,9 @@ std::vector<CapsuleInfo> read_capsule_folder(const fs::path& folder, bool simula
   std::map<std::string, CapsuleInfo> by_name;
   for (const fs::path& file : files) {
     const CapsuleInfo info = read_capsule_info(file, simulated);
-    by_name.try_emplace(info.name(), info);
+    // Of several copies, the one that has qualified on most cards counts, whatever they are called.
+    CapsuleInfo& kept = by_name.try_emplace(info.name(), info).first->second;
+    if (info.qualified_on.size() > kept.qualified_on.size()) kept = info;
   }
   std::vector<CapsuleInfo> capsules;
   capsules.reserve(by_name.size());

@@ -98,6 +98,16 @@ def test_a_mismatch_fails_a_gpu_only_if_another_has_confirmed_the_recording(node
     assert faulty == "all" or all(gpu["verdict"] == "pass" for gpu in report["gpus"][1:])
 
 
+def test_stray_copies_beside_a_capsule_switch_no_check_off(node, make):
+    file = make()
+    node.run("qualify suite --simulate 2", 0)
+    for copy in (f"{file.stem} (1).capsule", "zz.capsule"):
+        shutil.copy(file, file.with_name(copy))
+    file.with_name(f"._{file.name}").write_bytes(b"\0\5\x16\7 Mac OS X")
+    report = node.json(f"check --simulate 2 --gpus 1 --capsules suite --kernels 'rmsd,capsule_*' --inject fault=nan,kernel={name(file)}", 1)
+    assert report["selected_kernels"] == ["rmsd", name(file)]
+
+
 def test_a_difference_as_small_as_rounding_fails_no_gpu_and_is_no_pass(node, make):
     file = make()
     node.run("qualify suite --simulate 2", 0)

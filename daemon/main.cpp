@@ -1,4 +1,5 @@
 #include <csignal>
+#include <cstdlib>
 
 #include "daemon/cli/commands.h"
 #include "daemon/cli/settings.h"
@@ -81,5 +82,9 @@ int main(int argc, char** argv) {
   // A closed pipe or a file size limit is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  return static_cast<int>(gpusoak::run_and_explain({argv + std::min(argc, 1), argv + argc}));
+  const int code = static_cast<int>(gpusoak::run_and_explain({argv + std::min(argc, 1), argv + argc}));
+  // An ordinary exit would wait for a log that nobody reads.
+  const bool is_log_written = gpusoak::log::flush();
+  if (!is_log_written) std::_Exit(code);
+  return code;
 }

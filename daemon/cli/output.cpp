@@ -13,6 +13,7 @@ namespace gpusoak {
 void print(const Config& config, const Json& document, const std::string& text) {
   const std::string shown = wants_colour(STDOUT_FILENO) ? with_coloured_verdicts(text) : text;
   const std::string content = config.json ? json_text(document, 2) + "\n" : shown;
+  log::flush();
   if (std::fputs(content.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
     log::error("can't write the output: {}", std::strerror(errno));
 }

@@ -53,6 +53,7 @@ std::function<Config()> rereading(const Config& config) {
 }  // namespace
 
 ExitCode serve(const Config& config) {
+  log::never_wait();
   Supervisor supervisor(config, rereading(config));
   supervisor.run([] { return true; });
   if (config.json) print(config, make_report(supervisor.status(), false), "");
@@ -61,6 +62,7 @@ ExitCode serve(const Config& config) {
 
 ExitCode burn_in(const Config& config) {
   check_output_files(config);
+  log::never_wait();
   Supervisor supervisor(config, rereading(config));
   ProgressDisplay progress(config.duration);
   supervisor.run([&] {
@@ -71,9 +73,10 @@ ExitCode burn_in(const Config& config) {
   NodeStatus node = supervisor.status();
   node.is_finished = true;
   const Json report = make_report(node, false);
-  print(config, report, report_text(report));
   const bool has_page = write_output(config.html, report_page(make_report(node, true), false));
   const bool has_junit = write_output(config.junit, report_junit(report));
+  // After the files, since a terminal can block for good.
+  print(config, report, report_text(report));
   return exit_code(verdict_of(report), has_page && has_junit);
 }
 

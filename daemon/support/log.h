@@ -10,6 +10,10 @@ namespace gpusoak::log {
 enum class Level { info, warning, error };
 
 void write(Level level, const std::string& text);
+/// From now on a thread writes the log. While nothing reads it, messages beyond a thousand are dropped and counted.
+void never_wait();
+/// Gives that thread a second to write what is waiting. Returns whether it has.
+bool flush();
 /// Marks every later message of a simulated or injected run.
 void set_tag(bool simulated, bool injected);
 /// Lines that stay below the log on a terminal, replacing the previous ones.

@@ -19,8 +19,8 @@ void notify_systemd(std::string_view message) {
   if (address.sun_path[0] == '@') address.sun_path[0] = '\0';  // an abstract socket
 
   const FileDescriptor sender(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  sendto(sender.get(), message.data(), message.size(), MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&address),
-         offsetof(sockaddr_un, sun_path) + length);
+  sendto(sender.get(), message.data(), message.size(), MSG_NOSIGNAL | MSG_DONTWAIT,
+         reinterpret_cast<const sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + length);
 }
 
 }  // namespace gpusoak

@@ -180,6 +180,7 @@ void LinkKeeper::watch(WorkerProcess& worker, double seconds) {
     case WorkerProcess::Trouble::stuck:
       return node_.link_worker_unusable(lease_, "their last worker is stuck in the driver and can't be ended");
     case WorkerProcess::Trouble::none:
+      if (worker.is_ready()) lend(worker.is_stalled() ? Lent::stalled : Lent::working);
       return;
   }
 }

@@ -77,6 +77,7 @@ Activity WorkerKeeper::activity() const {
   if (!gpu_.work.holds.empty()) return Activity::paused;
   if (yield_left_ > 0) return Activity::yielded;
   if (gpu_.watch.cooling) return Activity::cooling;
+  if (is_stalled()) return Activity::unavailable;
   return is_working() || lent_ == Lent::working ? Activity::testing : Activity::unavailable;
 }
 
@@ -84,7 +85,8 @@ void WorkerKeeper::report_duty() {
   const bool is_alive = worker_ && !worker_->is_stopping();
   node_.set_duty(
       gpu_, {.activity = activity(),
-             .starting = activity() == Activity::unavailable && (started_ == 0 || worker_ || lent_ != Lent::no),
+             .starting = activity() == Activity::unavailable && !is_stalled() &&
+                         (started_ == 0 || worker_ || lent_ != Lent::no),
              .accepts_questions = is_alive && !gpu_.watch.cooling && !gpu_.worker.ready.one_shot && !runs_capsules_});
 }
 

@@ -8,7 +8,7 @@
 namespace gpusoak {
 
 /// How far the link worker has taken a card over.
-enum class Lent { no, reserved, starting, working };
+enum class Lent { no, reserved, starting, working, stalled };
 
 class WorkerKeeper {
  public:
@@ -43,7 +43,8 @@ class WorkerKeeper {
   void watch(WorkerProcess& worker, double seconds);
   void replace(Restart why);
   bool is_working() const { return worker_ && worker_->is_ready() && !worker_->is_stopping(); }
-  bool has_link_worker() const { return lent_ == Lent::starting || lent_ == Lent::working; }
+  bool is_stalled() const { return (is_working() && worker_->is_stalled()) || lent_ == Lent::stalled; }
+  bool has_link_worker() const { return lent_ != Lent::no && lent_ != Lent::reserved; }
   bool is_wanted() const { return gpu_.may_be_tested() && gpu_.work.holds.empty() && yield_left_ <= 0; }
   double idle_after() const;
   Activity activity() const;

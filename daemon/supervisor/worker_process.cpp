@@ -40,8 +40,7 @@ std::optional<TrialRecord> WorkerProcess::batch() const {
 WorkerProcess::Trouble WorkerProcess::advance(double seconds) {
   age_ += seconds;
   silence_ += seconds;
-  // A worker that someone has stopped says nothing about the GPU, nor does the batch that it was in.
-  if (running_ && silence_ > 0.5 && child_.is_stopped()) running_->expected_seconds += seconds;
+  if (running_ && is_suspended()) running_->expected_seconds += seconds;
   const bool hung = running_ && silence_ > hang_seconds_ + running_->expected_seconds;
   if (!stopping_) {
     if (hung) return Trouble::hung;

@@ -39,10 +39,17 @@ class WorkerProcess {
   bool is_stopping() const { return stopping_; }
   double age() const { return age_; }
   std::optional<TrialRecord> batch() const;
+  /// Whether someone has stopped it with a signal. That says nothing about the GPU, nor does the batch that it was in.
+  bool is_suspended() const { return silence_ > kSuspensionSeconds && child_.is_stopped(); }
+  /// Whether it has left the GPU without work for a while. Even one that rests reports every second.
+  bool is_stalled() const { return is_suspended() || (!running_ && silence_ > kStallSeconds); }
   /// Whether its batch is well on the way to its deadline.
   bool is_overdue() const { return running_ && silence_ > running_->expected_seconds + hang_seconds_ / 2; }
 
  private:
+  static constexpr double kSuspensionSeconds = 0.5;
+  static constexpr double kStallSeconds = 10;
+
   void take(const Message& message);
 
   std::function<void(const Message&)> on_message_;

@@ -109,6 +109,18 @@ def test_a_report_that_cannot_be_printed_is_no_pass(node, fault, code):
         assert subprocess.run(command, stdout=full, stderr=subprocess.DEVNULL).returncode == code
 
 
+@pytest.mark.parametrize("what", ["--simulate 1 --kernels rmsd", "--simulate 2 --kernels peer_copy"])
+def test_time_in_which_a_worker_stood_still_is_not_time_under_test(node, what):
+    run = node.start(f"burn-in {what} --duration 8s --json")
+    run.wait_for_verdict("pass")
+    (worker,) = run.children("worker")
+    os.kill(worker, signal.SIGSTOP)
+    time.sleep(5)
+    os.kill(worker, signal.SIGCONT)
+    code, output = run.finish()
+    assert code == 2 and "it was not under test for" in json.loads(output)["reason"]
+
+
 def test_a_gpu_that_a_job_uses_is_left_alone(node):
     report = node.json(f"burn-in --simulate 2 {QUICK} {node.scenario(gpu0={'processes': ['python']})}", 2)
     assert verdicts(report) == ["busy", "pass"] and report["gpus"][0]["trials"] == 0

@@ -4,6 +4,7 @@ namespace gpusoak {
 
 void MonitorKeeper::advance(double seconds) {
   constexpr double kMostPatience = 3600;
+  const auto is_watched = [](const Gpu* gpu) { return gpu->is_usable() && !gpu->standing.is_blind(); };
   const bool any_blind =
       std::ranges::any_of(node_.gpus(), [](const Gpu* gpu) { return gpu->is_usable() && gpu->standing.is_blind(); });
   silence_ += seconds;
@@ -12,11 +13,14 @@ void MonitorKeeper::advance(double seconds) {
 
   if (child_ && child_->ended()) {
     if (child_->ended() != 0 && !dismissed_) give_up("the monitor process died");
+    if (has_surveyed_) node_.note_gap_in_watch();
     child_.reset();
     backoff_.failed();
   }
   if (child_ && !dismissed_ && silence_ > kMonitorDeadline) give_up("NVML isn't answering");
-  if (child_ && !dismissed_ && blind_seconds_ > patience_) {
+  // A blind spell already keeps its card from passing a burn-in, and the gap of a restart would do so for the others.
+  const bool may_interrupt = !node_.config().is_burn_in_or_check() || std::ranges::none_of(node_.gpus(), is_watched);
+  if (child_ && !dismissed_ && blind_seconds_ > patience_ && may_interrupt) {
     patience_ = std::min(2 * patience_, kMostPatience);
     give_up("a GPU's health can't be read");
   }

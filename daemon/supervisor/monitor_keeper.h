@@ -9,7 +9,7 @@ namespace gpusoak {
 
 class MonitorKeeper {
  public:
-  MonitorKeeper(EventLoop& loop, const Node& node, std::function<void(const Message&)> on_message)
+  MonitorKeeper(EventLoop& loop, Node& node, std::function<void(const Message&)> on_message)
       : loop_(loop), node_(node), on_message_(std::move(on_message)) {}
 
   void advance(double seconds);
@@ -23,7 +23,7 @@ class MonitorKeeper {
   void give_up(const std::string& why);
 
   EventLoop& loop_;
-  const Node& node_;
+  Node& node_;
   std::function<void(const Message&)> on_message_;
   std::unique_ptr<Child> child_;
   bool dismissed_ = false;

@@ -25,6 +25,8 @@ class Node {
   void take_inventory(const Inventory& inventory);
   void take_survey(const Survey& survey);
   void take_census(const Census& census);
+  /// The monitor has ended, and its successor won't see the Xids that came in between.
+  void note_gap_in_watch();
   /// After the config has changed.
   void reconfigure();
 

@@ -54,6 +54,15 @@ void Node::take_census(const Census& census) {
   }
 }
 
+void Node::note_gap_in_watch() {
+  constexpr const char* kWhy = "the process that watches it had to be replaced";
+  for (const Gpu* const gpu : gpus()) {
+    if (!gpu->is_usable() || gpu->standing.is_blind()) continue;
+    recorder_.append(*gpu, Blind{kWhy});
+    recorder_.append(*gpu, Blind{kWhy, true});
+  }
+}
+
 void Node::observe(Gpu& gpu, const Observation& seen) {
   WatchState& watch = gpu.watch;
   watch.survey.error = seen.error;

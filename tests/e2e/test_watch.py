@@ -1,5 +1,6 @@
 """What the driver says, and what it means when it says nothing. The real NVML code runs against a stand-in."""
 
+import os
 import signal
 import time
 
@@ -94,6 +95,16 @@ def test_a_blind_spell_voids_a_burn_in_and_stops_its_load(node):
     run.wait_for(lambda s: s["gpus"][1]["state"] == "unavailable")
     node.scenario()
     assert reasons(run.wait_for(lambda s: s["gpus"][1]["state"] == "testing")) == ["", "unwatched"]
+
+
+@pytest.mark.parametrize(("command", "reason"), [("burn-in", "unwatched"), ("serve", "")])
+def test_a_monitor_that_is_replaced_at_once_still_leaves_a_gap(node, command, reason):
+    run = node.start(f"{command} --simulate 2 --kernels rmsd")
+    run.wait_for_verdict("pass")
+    (monitor,) = run.children("monitor")
+    os.kill(monitor, signal.SIGKILL)
+    wait_until(lambda: set(run.children("monitor")) - {monitor})
+    assert reasons(run.wait_for(lambda s: s["gpus"][0]["state"] == "testing")) == [reason] * 2
 
 
 def test_it_steps_aside_for_graphics_and_mps_clients_but_not_for_an_idle_server(node):

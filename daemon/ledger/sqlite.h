@@ -13,9 +13,14 @@ namespace gpusoak {
 class SqliteError : public std::runtime_error {
  public:
   explicit SqliteError(sqlite3* database)
-      : std::runtime_error(sqlite3_errmsg(database)), code_(sqlite3_errcode(database)) {}
-  /// The file's content is at fault, not the disk or the permissions. SQLITE_ERROR is what a missing table gives.
-  bool is_damage() const { return code_ == SQLITE_CORRUPT || code_ == SQLITE_NOTADB || code_ == SQLITE_ERROR; }
+      : std::runtime_error(sqlite3_errmsg(database)), code_(sqlite3_extended_errcode(database)) {}
+  /// The file's content is at fault, not the disk or the permissions. SQLITE_ERROR is what a missing table gives, and a
+  /// bare SQLITE_READONLY what a spoilt header gives in a file that may be written.
+  bool is_damage() const {
+    const int kind = code_ & 0xff;
+    return code_ == SQLITE_READONLY || kind == SQLITE_CORRUPT || kind == SQLITE_NOTADB || kind == SQLITE_ERROR ||
+           kind == SQLITE_CONSTRAINT || kind == SQLITE_MISMATCH;
+  }
 
  private:
   int code_;

@@ -1,5 +1,5 @@
-// A start reads `standings` and the listed incidents, however long the history is. The other rows are the history. It
-// stays small because what repeats is folded: trials and incidents into daily counts, and entries of one topic into
+// A start checks the whole file, and loads only `standings` and the listed incidents. The other rows are the history.
+// It stays small because what repeats is folded: trials and incidents into daily counts, and entries of one topic into
 // each day's first and last few.
 #include "daemon/ledger/state_file.h"
 
@@ -49,6 +49,9 @@ int begin_reading(const Database& database, const fs::path& path) {
   database.execute("BEGIN");
   const int format = std::stoi(single_text(database, "PRAGMA user_version"));
   if (format > kStateFormat) {
+    // Every later format stands in the header twice, which tells it from a flipped bit.
+    if (std::stoi(single_text(database, "PRAGMA application_id")) != format)
+      throw DamagedState("its header gives two different formats");
     throw Refusal(ExitCode::internal, fmt::format("{} has format {}, and this gpusoak reads up to {}; upgrade gpusoak",
                                                   path.string(), format, kStateFormat));
   }
@@ -162,7 +165,9 @@ void write(const Database& database, const Update& update, const std::string& ru
 }
 
 void create_tables(const Database& database) {
-  database.execute(fmt::format("BEGIN; {} PRAGMA user_version = {}; COMMIT", kSchema, kStateFormat).c_str());
+  database.execute(
+      fmt::format("BEGIN; {0} PRAGMA user_version = {1}; PRAGMA application_id = {1}; COMMIT", kSchema, kStateFormat)
+          .c_str());
 }
 
 /// Calls `read` with the open file and its format, and sorts what goes wrong into damage and refusals.
@@ -214,7 +219,7 @@ void query_state_file(const fs::path& path, const std::function<void(const Datab
   });
 }
 
-void write_state_file(const fs::path& path, const Update& update, const std::string& running_boot, bool anew) {
+void write_state_file(const fs::path& path, const Update& update, const std::string& running_boot, bool anew) try {
   if (!anew && access(path.c_str(), W_OK) == 0)
     return write(Database(path, SQLITE_OPEN_READWRITE), update, running_boot);
   // The file never exists half made, so an empty one is always damage.
@@ -234,6 +239,9 @@ void write_state_file(const fs::path& path, const Update& update, const std::str
   fs::permissions(draft, fs::perms(0644));
   fs::remove(path.string() + "-journal");
   fs::rename(draft, path);
+} catch (const SqliteError& error) {
+  if (error.is_damage() && !anew) throw DamagedState(error.what());
+  throw;
 }
 
 }  // namespace gpusoak

@@ -32,7 +32,8 @@ void query_state_file(const std::filesystem::path& path, const std::function<voi
 /// What gives a file with no history all of these standings, and their entries as its history.
 Update first_update(Standings standings);
 
-/// One transaction. With `anew`, or if there is no file, a complete new one takes its place.
+/// One transaction. With `anew`, or if there is no file, a complete new one takes its place. Throws
+/// DamagedState if the content of the old one is in the way.
 void write_state_file(const std::filesystem::path& path, const Update& update, const std::string& running_boot,
                       bool anew);
 

@@ -11,6 +11,7 @@
 #include "daemon/ledger/state_file.h"
 #include "daemon/ledger/unsaved_flags.h"
 #include "daemon/support/log.h"
+#include "daemon/support/text.h"
 
 namespace gpusoak {
 
@@ -30,7 +31,7 @@ class Store::Writer {
     try {
       if (!anew_) state = read_state_file(path_);
     } catch (const DamagedState& damage) {
-      start_new_file(fmt::format("damaged-{:.0f}", now * 1000));
+      set_damaged_file_aside(now);
       loss = fmt::format("{} was damaged ({}), and is kept as {}", path_.string(), damage.what(), keep_as_.string());
     }
     if (state.format < kStateFormat) {
@@ -109,17 +110,35 @@ class Store::Writer {
     anew_ = true;
   }
 
+  void set_damaged_file_aside(UnixTime now) { start_new_file(fmt::format("damaged-{:.0f}", now * 1000)); }
+
+  void write_file(const Update& update, const std::string& running_boot) {
+    if (!keep_as_.empty() && fs::exists(path_)) {
+      fs::remove(keep_as_);
+      fs::copy_file(path_, keep_as_);
+    }
+    write_state_file(path_, update, running_boot, anew_);
+    anew_ = false;
+    keep_as_.clear();
+  }
+
+  /// Every update has all standings, so a file that is damaged after it was read takes only the history with it.
+  void write_or_replace_file(const Update& update, const std::string& running_boot) {
+    try {
+      write_file(update, running_boot);
+    } catch (const DamagedState& damage) {
+      set_damaged_file_aside(unix_now());
+      log::error("{} is damaged ({}), and is kept as {}; a new file gets every verdict, and starts a new history",
+                 path_.string(), damage.what(), keep_as_.string());
+      write_file(update, running_boot);
+    }
+  }
+
   std::string write(Standings standings, const std::string& running_boot) {
     Update update{unwritten_.take(), std::move(standings)};
     if (std::ranges::any_of(update.entries, accuses)) flags_.raise_on_disk();
     try {
-      if (!keep_as_.empty() && fs::exists(path_)) {
-        fs::remove(keep_as_);
-        fs::copy_file(path_, keep_as_);
-      }
-      write_state_file(path_, update, running_boot, anew_);
-      anew_ = false;
-      keep_as_.clear();
+      write_or_replace_file(update, running_boot);
       flags_.lower_on_disk();
       return "";
     } catch (const std::exception& error) {

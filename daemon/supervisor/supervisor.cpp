@@ -64,9 +64,16 @@ std::optional<FileDescriptor> Supervisor::claim_state() const {
 }
 
 Ledger Supervisor::initial_ledger() const {
+  if (store_) return store_->load(origin_.time);
+  if (!lender_ || places_.rehearsal) return Ledger();
   // A GPU that the lender knows to have failed can't pass a burn-in.
-  if (lender_ && !places_.rehearsal && !store_) return Ledger(read_state_file(places_.state_file).standings);
-  return store_ ? store_->load(origin_.time) : Ledger();
+  try {
+    return Ledger(read_state_file(places_.state_file).standings);
+  } catch (const DamagedState& damage) {
+    throw Refusal(ExitCode::inconclusive,
+                  fmt::format("{} is damaged ({}); see gpusoak status, and try again once the daemon has replaced it",
+                              places_.state_file.string(), damage.what()));
+  }
 }
 
 Assignment Supervisor::common_assignment(uint64_t plan_seed) const {

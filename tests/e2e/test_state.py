@@ -1,5 +1,6 @@
 """What survives restarts, damage and full disks."""
 
+import os
 import resource
 import shutil
 import signal
@@ -91,6 +92,8 @@ def test_a_bad_golden_is_rebuilt_and_blames_nobody(node, damage, text):
         lambda content: b"not a database" * 100,
         lambda content: content[:8192],
         lambda content: content[:4096] + bytes(len(content) - 4096),
+        lambda content: flip_byte(content, 61),
+        lambda content: flip_byte(content, 63),
         lambda content: content.replace(b'"convicted"', b'"explained"'),
     ],
 )
@@ -105,6 +108,19 @@ def test_damaged_state_is_kept_and_is_no_pass(node, damage):
     assert [kept.read_bytes() for kept in node.state.glob("*.damaged-*")] == [damaged]
     node.run("clear --gpus 0,1", 0)
     node.run(BURN_IN, 0)
+
+
+@pytest.mark.parametrize("size", [0, 8192])
+def test_a_file_that_is_cut_short_under_the_daemon_is_written_anew(node, size):
+    daemon = node.start(f"{SERVE} {node.scenario()}")
+    daemon.wait_for_verdict("pass")
+    node.scenario(gpu1={"xids": [48]})
+    daemon.wait_for_verdict("fail")
+    os.truncate(node.state / "simulated.db", size)
+    wait_until(lambda: "is damaged" in daemon.log)
+    assert daemon.finish(signal.SIGTERM)[0] == 0 and len(list(node.state.glob("*.damaged-*"))) == 1
+    report = node.json(BURN_IN, 1)
+    assert reasons(report) == ["", "xid"] and report["gpus"][1]["incidents"] and not report["warnings"]
 
 
 def limit_files(daemon, size):
@@ -134,7 +150,7 @@ def test_a_full_disk_stops_nothing_and_hides_no_failure(node, space_returns, out
 def test_state_of_a_later_format_is_left_alone(node):
     node.run(BURN_IN, 0)
     file = node.state / "simulated.db"
-    sqlite3.connect(file).execute("PRAGMA user_version = 999").connection.close()
+    sqlite3.connect(file).executescript("PRAGMA user_version = 999; PRAGMA application_id = 999").connection.close()
     content = file.read_bytes()
     assert "format 999" in node.run(BURN_IN, 70).stderr and file.read_bytes() == content
 

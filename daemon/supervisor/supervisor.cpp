@@ -172,7 +172,8 @@ bool Supervisor::has_done_its_work() const {
 
 void Supervisor::approach_end() {
   const bool stops_at_failure = config_.fail_fast || config_.command == Command::check;
-  if (stops_at_failure && node_.has_found_failure() && !ending_since_) {
+  // A stored failure waits for the monitor's first word, so that the report is right about the other cards.
+  if (stops_at_failure && answering_ && node_.has_found_failure() && !ending_since_) {
     if (config_.fail_fast) node_.interrupt();
     has_ended_ = true;
     return;

@@ -28,6 +28,11 @@ def test_a_failure_lasts_until_it_is_cleared(node):
     assert gpu["failures"] == 0 and gpu["incidents"] and all(incident["cleared"] for incident in gpu["incidents"])
 
 
+def test_a_check_that_ends_at_a_stored_failure_calls_the_other_gpus_untested(node):
+    node.run(f"{BURN_IN} {FAULT}", 1)
+    assert reasons(node.json("check --simulate 2", 1)) == ["untested", "mismatch"]
+
+
 def test_counters_restart_with_the_process_and_ignore_clear(node):
     stored = node.json(f"{BURN_IN} {FAULT}", 1)["gpus"][1]
     daemon = node.start(SERVE)

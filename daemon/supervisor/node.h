@@ -37,6 +37,8 @@ class Node {
   /// `cut_short` if it was stopped for another reason while its batch was overdue.
   Restart worker_hung(const Gpu& gpu, const TrialRecord& trial, bool cut_short);
   void worker_unusable(const Gpu& gpu, const std::string& why);
+  /// It hangs outside a batch, or can't be ended.
+  void worker_stuck(const Gpu& gpu, const std::string& why);
   void worker_ended(const Gpu& gpu);
   void count_restart(const Gpu& gpu, Restart why);
   void set_duty(const Gpu& gpu, const Duty& duty);

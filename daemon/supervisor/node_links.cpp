@@ -128,11 +128,11 @@ std::string Node::underway_text(const Lease& lease, const TrialRecord& trial) co
 
 bool Node::link_worker_failed(const Lease& lease, const Fatal& fatal, const std::optional<TrialRecord>& running) {
   using enum DeviceError::Cause;
-  if (!running || (fatal.cause != kernel && fatal.cause != comparison)) {
+  if (!running || (fatal.cause != kernel && fatal.cause != unknown && fatal.cause != comparison)) {
     recorder_.warn(gpus_.at(lease.uuids.front()), "the link worker gave up: " + fatal.text);
     return false;
   }
-  const bool crashed = fatal.cause == kernel;
+  const bool crashed = fatal.cause != comparison;
   suspect_link(
       ends_of(lease), crashed ? IncidentKind::crash : IncidentKind::blind_comparison, *running,
       fmt::format("{} {}: {}", underway_text(lease, *running), crashed ? "crashed" : "can't be trusted", fatal.text));

@@ -114,7 +114,7 @@ Restart Node::worker_failed(const Gpu& failed, const Fatal& fatal, const std::op
   using enum DeviceError::Cause;
   Gpu& gpu = own(failed);
   gpu.worker.batch_started_at.reset();
-  if (fatal.cause == kernel && running) {
+  if ((fatal.cause == kernel || fatal.cause == unknown) && running) {
     if (is_capsule(running->kernel)) return capsule_failed(gpu, *running, "crashed: " + fatal.text);
     const SubjectName subject = subject_of(*running);
     // A check's crash counts as a failed trial only once the card is to blame.
@@ -123,7 +123,13 @@ Restart Node::worker_failed(const Gpu& failed, const Fatal& fatal, const std::op
       switch_off(gpu, subject, "crashed: " + fatal.text);
       return Restart::reproducer;
     }
-    investigator_.crash(gpu, *running, fatal.text);
+    if (fatal.cause == kernel) {
+      investigator_.crash(gpu, *running, fatal.text);
+    } else {
+      investigator_.conclude(
+          gpu, IncidentKind::crash, *running, Resolution::unresolved,
+          fmt::format("{} ended in an error that may be the card's or the driver's: {}", running->kernel, fatal.text));
+    }
     return Restart::crash;
   }
 
@@ -157,6 +163,11 @@ Restart Node::worker_hung(const Gpu& gpu, const TrialRecord& trial, bool cut_sho
 }
 
 void Node::worker_unusable(const Gpu& gpu, const std::string& why) { own(gpu).worker.error = why; }
+
+void Node::worker_stuck(const Gpu& gpu, const std::string& why) {
+  if (gpu.worker.error != why) investigator_.conclude(gpu, IncidentKind::hang, {}, Resolution::unresolved, why);
+  worker_unusable(gpu, why);
+}
 
 void Node::worker_ended(const Gpu& gpu) {
   own(gpu).worker.batch_started_at.reset();

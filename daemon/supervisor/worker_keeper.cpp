@@ -175,10 +175,10 @@ void WorkerKeeper::watch(WorkerProcess& worker, double seconds) {
     case WorkerProcess::Trouble::hung:
       return replace(node_.worker_hung(gpu_, worker.batch().value_or(TrialRecord()), false));
     case WorkerProcess::Trouble::unresponsive:
-      node_.worker_unusable(gpu_, "its worker stopped answering");
+      if (!worker.is_suspended()) node_.worker_stuck(gpu_, "its worker stopped answering");
       return replace(Restart::unresponsive);
     case WorkerProcess::Trouble::stuck:
-      return node_.worker_unusable(gpu_, "its last worker is stuck in the driver and can't be ended");
+      return node_.worker_stuck(gpu_, "its last worker is stuck in the driver and can't be ended");
     case WorkerProcess::Trouble::none:
       return;
   }

@@ -115,7 +115,7 @@ class CapsuleWorker {
     } catch (const BadCapsule& error) {
       parent_.send(CapsuleSkipped{task.subject, CapsuleSkipped::unusable, error.what()});
     } catch (const DeviceError& error) {
-      if (error.cause() != DeviceError::Cause::other) throw;
+      if (error.cause() != DeviceError::Cause::other && error.cause() != DeviceError::Cause::unknown) throw;
       parent_.send(CapsuleSkipped{task.subject, CapsuleSkipped::unusable, error.what()});
       is_context_in_doubt_ = true;
     }

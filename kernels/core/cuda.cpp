@@ -23,8 +23,24 @@ DeviceError::Cause cause_of(cudaError_t error) {
       return DeviceError::Cause::kernel;
     case cudaErrorSystemNotReady:
       return DeviceError::Cause::fabric;
-    default:
+    // Another process has the card or its memory, MPS is in trouble, or the driver refuses this call.
+    case cudaErrorMemoryAllocation:
+    case cudaErrorDevicesUnavailable:
+    case cudaErrorMpsConnectionFailed:
+    case cudaErrorMpsRpcFailure:
+    case cudaErrorMpsServerNotReady:
+    case cudaErrorMpsMaxClientsReached:
+    case cudaErrorMpsMaxConnectionsReached:
+    case cudaErrorMpsClientTerminated:
+    case cudaErrorInvalidValue:
+    case cudaErrorInvalidConfiguration:
+    case cudaErrorLaunchOutOfResources:
+    case cudaErrorCooperativeLaunchTooLarge:
+    case cudaErrorInvalidClusterSize:
+    case cudaErrorNotSupported:
       return DeviceError::Cause::other;
+    default:
+      return DeviceError::Cause::unknown;
   }
 }
 

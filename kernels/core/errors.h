@@ -11,11 +11,12 @@ constexpr const char* kFabricAdvice = "on a node with NVSwitches, check that nvi
 class DeviceError : public std::runtime_error {
  public:
   enum class Cause {
-    other,       ///< trouble with the driver or with resources
+    other,       ///< known to say nothing against the card, such as a lack of memory
     kernel,      ///< a sticky error that running device code raised
     library,     ///< a library failed at something that it had offered to do
     comparison,  ///< the comparison missed a planted error
-    fabric       ///< the node's NVSwitches aren't set up
+    fabric,      ///< the node's NVSwitches aren't set up
+    unknown      ///< any other error of CUDA
   };
 
   explicit DeviceError(const std::string& what, Cause cause = Cause::other) : std::runtime_error(what), cause_(cause) {}

@@ -1,4 +1,5 @@
 // Whom a mismatch, a crash or an error counts against.
+#include "kernels/core/cuda.h"
 #include "tests/unit/node_fixture.h"
 
 namespace gpusoak {
@@ -164,6 +165,40 @@ TEST_F(NodeTest, GpusThatCrashTogetherAreUnresolved) {
   raise(1, 74);
   wait(10);
   EXPECT_EQ((std::vector{reason(0), reason(1)}), (std::vector{unresolved, unresolved}));
+}
+
+Fatal fatal_of(int cuda_error) {
+  try {
+    GPUSOAK_CUDA(static_cast<cudaError_t>(cuda_error));
+  } catch (const DeviceError& error) {
+    return {error.what(), error.cause()};
+  }
+  return {};
+}
+
+TEST_F(NodeTest, AnErrorInABatchIsEvidenceUnlessItIsKnownToBeHarmless) {
+  for (const auto& [error, expected] : std::map<int, Reason>{{cudaErrorMemoryAllocation, none},
+                                                             {226, unresolved},
+                                                             {702, unresolved},
+                                                             {721, unresolved},
+                                                             {999, unresolved}}) {
+    clear(0);
+    node().worker_failed(gpu(), fatal_of(error), trial_in("rmsd"));
+    settle();
+    start();
+    cover(0);
+    EXPECT_EQ(reason(), expected) << error;
+  }
+}
+
+TEST_F(NodeTest, AStuckWorkerRulesOutAPassForAnHour) {
+  for (int tick = 0; tick < 3; ++tick) node().worker_stuck(gpu(), "stuck");
+  cover(0);
+  EXPECT_EQ(reason(), unresolved);
+  EXPECT_EQ(gpu().standing.incident_count(), 1);
+  wait(3700);
+  cover(0);
+  EXPECT_EQ(reason(), none);
 }
 
 }  // namespace

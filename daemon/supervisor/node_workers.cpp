@@ -152,7 +152,7 @@ Restart Node::worker_failed(const Gpu& failed, const Fatal& fatal, const std::op
 
 Restart Node::worker_hung(const Gpu& gpu, const TrialRecord& trial, bool cut_short) {
   own(gpu).worker.batch_started_at.reset();
-  if (is_capsule(trial.kernel)) return capsule_failed(gpu, trial, cut_short ? "may have hung" : "hung");
+  if (is_capsule(trial.kernel) && !cut_short) return capsule_failed(gpu, trial, "hung");
   const SubjectName subject = subject_of(trial);
   if (subject.bug.empty()) {
     investigator_.hang(gpu, trial, cut_short);

@@ -201,5 +201,15 @@ TEST_F(NodeTest, AStuckWorkerRulesOutAPassForAnHour) {
   EXPECT_EQ(reason(), none);
 }
 
+TEST_F(NodeTest, ACapsuleThatAJobCutShortWhileOverdueIsHeldAgainstTheCardForAnHour) {
+  node().worker_hung(gpu(), {.kernel = "capsule_a", .form = "qualified"}, true);
+  cover(0);
+  EXPECT_EQ(reason(), unresolved);
+  EXPECT_TRUE(gpu().work.capsules_not_run.empty());
+  wait(3700);
+  cover(0);
+  EXPECT_EQ(reason(), none);
+}
+
 }  // namespace
 }  // namespace gpusoak

@@ -35,7 +35,7 @@ BOOST_DEFINE_ENUM_CLASS(Resolution,
                         software,     // software is to blame, in this one check
                         needs_reset,  // until the card has had one
                         unresolved,   // neither confirmed nor explained
-                        dissent,      // the same, of an SM that was outvoted; the next one convicts
+                        dissent,      // the same, of an SM that was outvoted; its next one convicts
                         hung_once)    // the next hang within an hour convicts
 
 /// Closes the suspicion of the same id. What is clear at once has only this entry.
@@ -45,8 +45,9 @@ struct Settled {
   Resolution resolution = Resolution::unresolved;
   std::string text = {};
   std::string kernel = {};
-  Versions versions = {};  ///< blame on software ends with them
-  std::string boot = {};   ///< a reboot resets the card
+  Versions versions = {};                ///< blame on software ends with them
+  std::string boot = {};                 ///< a reboot resets the card
+  std::set<uint32_t> outvoted_sms = {};  ///< of a dissent: in this one, and in those that it replaces
 };
 
 /// A spell in which the card's health couldn't be read. It has one entry at its start and one at its end.

@@ -106,7 +106,7 @@ GPUSOAK_JSON_FIELDS(Question, suspicion, trial, tile, fingerprint)
 GPUSOAK_JSON_FIELDS(Recheck, trial)
 GPUSOAK_JSON_FIELDS(Ready, card, lacking, libraries, one_shot)
 GPUSOAK_JSON_FIELDS(Flagged, trial)
-GPUSOAK_JSON_FIELDS(Dismissal, resolution, text)
+GPUSOAK_JSON_FIELDS(Dismissal, resolution, text, outvoted_sms)
 GPUSOAK_JSON_FIELDS(Opinion, suspicion, answer)
 GPUSOAK_JSON_FIELDS(Note, kind, text, kernel)
 

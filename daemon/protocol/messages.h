@@ -122,6 +122,7 @@ struct Flagged {
 struct Dismissal {
   Resolution resolution = Resolution::unresolved;  ///< or explained, or dissent
   std::string text = {};
+  std::set<uint32_t> outvoted_sms = {};  ///< of a dissent, as far as they are known
 };
 
 struct Result {

@@ -97,10 +97,20 @@ void Investigator::dismiss(const Gpu& gpu, const Dismissal& dismissal) {
   if (!flagged) return;
   if (dismissal.resolution != Resolution::explained)
     recorder_.record(gpu, {flagged->suspicion.id, IncidentKind::unconfirmed, flagged->suspicion.trial, dismissal.text});
-  if (dismissal.resolution == Resolution::dissent && !gpu.standing.settled_as(Resolution::dissent).empty())
-    return settle(gpu, *flagged, Resolution::convicted,
-                  dismissal.text + "; this is the second time that an SM of this GPU was outvoted");
+  if (dismissal.resolution == Resolution::dissent) return settle_dissent(gpu, *flagged, dismissal);
   settle(gpu, *flagged, dismissal.resolution, dismissal.text);
+}
+
+void Investigator::settle_dissent(const Gpu& gpu, const Case& flagged, const Dismissal& dissent) {
+  std::set<uint32_t> outvoted;
+  for (const auto& [earlier, time, run] : gpu.standing.settled_as(Resolution::dissent)) outvoted = earlier.outvoted_sms;
+  const auto again = std::ranges::find_first_of(dissent.outvoted_sms, outvoted);
+  if (again != dissent.outvoted_sms.end())
+    return settle(gpu, flagged, Resolution::convicted,
+                  fmt::format("{}; this is the second time that SM {} was outvoted", dissent.text, *again));
+  outvoted.insert(dissent.outvoted_sms.begin(), dissent.outvoted_sms.end());
+  if (flagged.in_ledger || !gpu.standing.has_failed())
+    recorder_.settle(gpu, flagged.suspicion, Resolution::dissent, dissent.text, outvoted);
 }
 
 void Investigator::confirm(const Gpu& gpu, const Result& result, const Mismatch& mismatch) {

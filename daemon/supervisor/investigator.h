@@ -66,6 +66,7 @@ class Investigator {
   Case open(const Gpu& gpu, Suspected suspicion);
   std::optional<Case> take_flag(const Gpu& gpu);
   void settle(const Gpu& gpu, const Case& closed, Resolution resolution, const std::string& text);
+  void settle_dissent(const Gpu& gpu, const Case& flagged, const Dismissal& dissent);
   void inquire(const Gpu& gpu, const Case& opened, const std::optional<Mismatch>& mismatch);
   std::list<Inquiry>::iterator find_inquiry(const Gpu& gpu, const Suspected& like);
   void count_answer(Inquiry& inquiry, const Gpu& gpu, Opinion::Answer answer);

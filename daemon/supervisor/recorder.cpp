@@ -39,9 +39,11 @@ Versions Recorder::versions_for(const Gpu& gpu, const std::string& kernel) const
   return versions;
 }
 
-void Recorder::settle(const Gpu& gpu, const Suspected& suspicion, Resolution resolution, const std::string& text) {
+void Recorder::settle(const Gpu& gpu, const Suspected& suspicion, Resolution resolution, const std::string& text,
+                      const std::set<uint32_t>& outvoted_sms) {
   const std::string& kernel = suspicion.trial.kernel;
-  append(gpu, Settled{suspicion.id, suspicion.kind, resolution, text, kernel, versions_for(gpu, kernel), origin_.boot});
+  append(gpu, Settled{suspicion.id, suspicion.kind, resolution, text, kernel, versions_for(gpu, kernel), origin_.boot,
+                      outvoted_sms});
 }
 
 void Recorder::lift(const Gpu& gpu, Settled settled, const std::string& why) {

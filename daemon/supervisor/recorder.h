@@ -34,7 +34,8 @@ class Recorder {
   std::string new_id();
 
   void append(const Gpu& gpu, Fact fact);
-  void settle(const Gpu& gpu, const Suspected& suspicion, Resolution resolution, const std::string& text);
+  void settle(const Gpu& gpu, const Suspected& suspicion, Resolution resolution, const std::string& text,
+              const std::set<uint32_t>& outvoted_sms = {});
   /// Ends what an earlier settlement held against the card.
   void lift(const Gpu& gpu, Settled settled, const std::string& why);
   /// The incident of this suspicion, with the details that `incident` brings.

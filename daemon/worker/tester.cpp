@@ -188,13 +188,18 @@ bool Tester::fails_again(Prepared& prepared, const Outcome& first, std::string_v
 
 Finding Tester::confirm_dissent(Prepared& again, Finding finding, std::string_view phase) {
   if (fails_again(again, finding.outcome, phase)) return finding;
-  return dismiss(again.job, Resolution::dissent, "an SM was outvoted by the others, but not again on replay");
+  std::set<uint32_t> outvoted;
+  for (uint32_t sm = 0; sm < kMaxSms; ++sm) {
+    if (finding.outcome.spread.sm_wrong_tiles[sm] > 0) outvoted.insert(sm);
+  }
+  return dismiss(again.job, Resolution::dissent, "an SM was outvoted by the others, but not again on replay", outvoted);
 }
 
 void Tester::flag(const Job& trial) { listener_(Flagged{record_of(trial)}); }
 
-Finding Tester::dismiss(const Job& job, Resolution resolution, const char* why) {
-  listener_(Dismissal{resolution, fmt::format("in {}, {}", job.kernel->name, why)});
+Finding Tester::dismiss(const Job& job, Resolution resolution, const char* why,
+                        const std::set<uint32_t>& outvoted_sms) {
+  listener_(Dismissal{resolution, fmt::format("in {}, {}", job.kernel->name, why), outvoted_sms});
   return {};
 }
 

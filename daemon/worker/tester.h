@@ -79,7 +79,7 @@ class Tester {
   bool is_wrong_alike(const Prepared& prepared, const Finding& finding, std::string_view phase);
   void distrust_model(const Kernel& kernel);
   void flag(const Job& trial);
-  Finding dismiss(const Job& job, Resolution resolution, const char* why);
+  Finding dismiss(const Job& job, Resolution resolution, const char* why, const std::set<uint32_t>& outvoted_sms = {});
   Finding dismiss_right_tile(Prepared& prepared);
   Finding confirm_dissent(Prepared& again, Finding finding, std::string_view phase);
 

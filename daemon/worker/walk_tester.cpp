@@ -219,7 +219,8 @@ std::optional<Result> WalkTester::investigate(const Poll& first, uint32_t sm) {
       wrong_by_sm[other] += std::ranges::count(wrong_sms, other) > 0 ? 1 : 0;
   }
   if (!host_knows && (wrong_sm == kNoSm || wrong_by_sm[wrong_sm] < 2))
-    return dismiss(last.leg, Resolution::dissent, "an SM was outvoted by the others, but not again on replay");
+    return dismiss(last.leg, Resolution::dissent, "an SM was outvoted by the others, but not again on replay",
+                   wrong_sm == kNoSm ? std::set<uint32_t>() : std::set{wrong_sm});
 
   WalkMismatch found{last.leg, last.lane, right, last.digest_of(wrong_sm).value_or(0), wrong_sm};
   if (last.leg.steps == 1) found.single = find_single(last, wrong_sm, right_sm);
@@ -279,10 +280,11 @@ std::optional<Result> WalkTester::audit(const Poll& poll) {
                    {1, 1}, {}, {});
 }
 
-std::nullopt_t WalkTester::dismiss(const Leg& leg, Resolution resolution, const char* why) {
+std::nullopt_t WalkTester::dismiss(const Leg& leg, Resolution resolution, const char* why,
+                                   const std::set<uint32_t>& outvoted_sms) {
   const Row& row = row_of(leg.row);
   has_dismissed_ = true;
-  listener_(Dismissal{resolution, fmt::format("in {} ({}), {}", check_name(row), row.name, why)});
+  listener_(Dismissal{resolution, fmt::format("in {} ({}), {}", check_name(row), row.name, why), outvoted_sms});
   return std::nullopt;
 }
 

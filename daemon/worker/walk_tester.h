@@ -72,7 +72,8 @@ class WalkTester {
   std::optional<Result> investigate(const Poll& first, uint32_t sm);
   std::optional<WrongResult> find_single(const Poll& poll, uint32_t wrong_sm, uint32_t right_sm) const;
   std::optional<Result> audit(const Poll& poll);
-  std::nullopt_t dismiss(const Leg& leg, Resolution resolution, const char* why);
+  std::nullopt_t dismiss(const Leg& leg, Resolution resolution, const char* why,
+                         const std::set<uint32_t>& outvoted_sms = {});
 
   std::unique_ptr<Walker> walker_;
   Card card_;

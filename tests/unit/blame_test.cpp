@@ -49,12 +49,18 @@ TEST_F(NodeTest, ACheckThatWasLeftOutIsNotRunToSettleASuspicion) {
   EXPECT_EQ(reason(), unresolved);
 }
 
-TEST_F(NodeTest, OnlyASecondDissentFails) {
-  for (const Resolution resolution :
-       {Resolution::unresolved, Resolution::unresolved, Resolution::dissent, Resolution::dissent}) {
+TEST_F(NodeTest, OnlyASecondDissentOfTheSameSmFails) {
+  constexpr Resolution dissent = Resolution::dissent;
+  for (const Dismissal& dismissal : std::vector<Dismissal>{{Resolution::unresolved},
+                                                           {Resolution::unresolved},
+                                                           {dissent},
+                                                           {dissent},
+                                                           {dissent, "", {3}},
+                                                           {dissent, "", {5}},
+                                                           {dissent, "", {3}}}) {
     EXPECT_NE(reason(), Reason::mismatch);
     hear(0, Flagged{trial_in("rmsd")});
-    hear(0, Dismissal{resolution});
+    hear(0, dismissal);
     start();
     cover(0);
     EXPECT_NE(reason(), none);

@@ -96,7 +96,7 @@ class Life : public NodeRig {
   void dissent(size_t index) {
     misbehave(index);
     hear(index, Flagged{new_trial(kFaultyCheck)});
-    hear(index, Dismissal{coin() ? Resolution::dissent : Resolution::unresolved});
+    hear(index, Dismissal{coin() ? Resolution::dissent : Resolution::unresolved, "", {1}});
   }
 
   void compute_wrongly(size_t index) {

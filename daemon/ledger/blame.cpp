@@ -10,12 +10,13 @@ constexpr double kOpinionSeconds = 6;
 /// Long enough for a GPU that started later to reach the same capsule.
 constexpr double kWitnessSeconds = 60;
 
-/// One GPU that disagrees is enough, since software would go wrong on all.
 bool awaits_opinions(const CaseFacts& facts) {
-  return facts.disagreed == 0 && facts.agreed < facts.asked && facts.age < kOpinionSeconds;
+  return facts.agreed + facts.disagreed < facts.asked && facts.age < kOpinionSeconds;
 }
 
-bool others_agree(const CaseFacts& facts) { return facts.agreed > 0 && facts.disagreed == 0; }
+/// A race in software needn't show on every card, and two cards hardly ever share a defect. So one that goes wrong
+/// alike outranks any that don't.
+bool others_agree(const CaseFacts& facts) { return facts.agreed > 0; }
 
 Blame blame_card(const CaseFacts& facts) { return {Resolution::convicted, facts.suspicion.text}; }
 
@@ -50,8 +51,8 @@ std::optional<Blame> blame_capsule_or_card(const CaseFacts& facts, const Capsule
 std::optional<Blame> blame_for_mismatch(const CaseFacts& facts) {
   if (facts.capsule) return blame_capsule_or_card(facts, *facts.capsule);
   if (awaits_opinions(facts)) return std::nullopt;
-  if (facts.disagreed > 0) return blame_card(facts);
   if (others_agree(facts)) return blame_on_shared_software(facts);
+  if (facts.disagreed > 0) return blame_card(facts);
   if (!facts.library.empty()) return blame_library_or_card(facts);
   if (facts.earlier == Resolution::software) return Blame{Resolution::software, facts.suspicion.text};
   return blame_card(facts);

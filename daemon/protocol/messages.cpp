@@ -102,7 +102,7 @@ GPUSOAK_JSON_FIELDS(Assignment, uuid, simulated, start_failure, subjects, plan_s
                     memory, burn_in_seconds, duty, allow_faults, injections, hang_seconds, mps, experiment, links,
                     simulated_speed, cublaslt, capsules, walked)
 GPUSOAK_JSON_FIELDS(Rest, resting)
-GPUSOAK_JSON_FIELDS(Question, suspicion, trial, tile, fingerprint)
+GPUSOAK_JSON_FIELDS(Question, suspicion, trial, tile, fingerprint, trials)
 GPUSOAK_JSON_FIELDS(Recheck, trial)
 GPUSOAK_JSON_FIELDS(Ready, card, lacking, libraries, one_shot)
 GPUSOAK_JSON_FIELDS(Flagged, trial)

@@ -92,6 +92,7 @@ struct Question {
   TrialRecord trial = {};
   uint32_t tile = kEveryTile;
   std::string fingerprint = {};
+  uint32_t trials = 16;  ///< or as many as fit a second
 };
 
 /// Runs a trial again that an earlier worker flagged and didn't live to confirm.

@@ -47,6 +47,13 @@ std::optional<Resolution> earlier_resolution(const Standing& standing, const Sus
   return std::nullopt;
 }
 
+/// Enough for a fault in software that is as frequent as the one seen to show 99 times in 100.
+uint32_t trials_to_show(const Tally& seen) {
+  constexpr uint64_t kExpectedFailures = 5;
+  const uint64_t trials = kExpectedFailures * seen.trials / std::max<uint64_t>(seen.failures, 1);
+  return static_cast<uint32_t>(std::clamp<uint64_t>(trials, Question().trials, UINT32_MAX));
+}
+
 bool is_library(const std::string& kernel) {
   const Kernel* const found = find_kernel(kernel);
   return found != nullptr && found->library;
@@ -145,10 +152,13 @@ void Investigator::inquire(const Gpu& gpu, const Case& opened, const std::option
   // Other GPUs run a capsule in their own time.
   if (opened.suspicion.trial.kernel.empty() || is_capsule(opened.suspicion.trial.kernel)) return;
   Question question{opened.suspicion.id, opened.suspicion.trial};
-  if (mismatch) question = {question.suspicion, question.trial, mismatch->tile, mismatch->fingerprint};
+  if (mismatch) {
+    const Tally seen = gpu.standing.total_of({question.trial.kernel}).tally;
+    question = {question.suspicion, question.trial, mismatch->tile, mismatch->fingerprint, trials_to_show(seen)};
+  }
   for (const auto& [uuid, other] : gpus_) {
     // A bug in a driver or a library may be confined to one architecture.
-    if (&other == &gpu || !other.worker.accepts_questions ||
+    if (&other == &gpu || !other.worker.accepts_questions || other.standing.has_failed() ||
         other.identity().architecture != gpu.identity().architecture)
       continue;
     letters_.emplace_back(uuid, question);

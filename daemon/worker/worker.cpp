@@ -36,7 +36,7 @@ constexpr size_t kMostInvestigated = 3;
 /// Checks that have failed get this share of each turn's time on top. More would starve the checks that haven't yet.
 constexpr double kRerunShare = 0.1;
 constexpr auto kWalkTurn = 200ms;
-constexpr Budget kOpinion{20ms, 16};
+constexpr auto kOpinionTime = 1s;
 
 uint64_t salt_of(const Assignment& assignment) {
   return mix(assignment.plan_seed) ^ std::hash<std::string>()(assignment.uuid);
@@ -241,10 +241,10 @@ class Worker {
     }
   }
 
-  Prepared prepare_recorded(const TrialRecord& trial, uint32_t only_tile) const {
+  Prepared prepare_recorded(const TrialRecord& trial, uint32_t only_tile, const Budget& budget) const {
     const std::optional<Job> job = refit(tester_.device(), job_of(trial));
     if (!job) throw UnsupportedJob("it doesn't fit this card");
-    Job asked = with_fault(*job, kOpinion);
+    Job asked = with_fault(*job, budget);
     asked.only_tile = only_tile;
     return tester_.prepare_exact(asked);
   }
@@ -252,14 +252,15 @@ class Worker {
   /// Runs a recorded trial, and gives what the supervisor would be told of it.
   Result test_recorded(const TrialRecord& trial, uint32_t only_tile, const Budget& budget, const char* phase) {
     if (trial.is_leg()) return walk_tester_.test(leg_of(trial), phase);
-    Prepared prepared = prepare_recorded(trial, only_tile);
+    Prepared prepared = prepare_recorded(trial, only_tile, budget);
     const Finding finding = tester_.run(prepared, budget, phase);
     if (finding.mismatch) suspect(prepared.job);
     return result_of(tester_.device().card(), prepared.job, finding, false);
   }
 
   void answer(const Question& question) {
-    const Result result = test_recorded(question.trial, question.tile, kOpinion, "second_opinion");
+    const Result result =
+        test_recorded(question.trial, question.tile, {kOpinionTime, question.trials}, "second_opinion");
     if (!result.mismatch) {
       // A batch that had to be thrown away says nothing either way.
       if (result.tally.trials > 0) parent_.send(Opinion{question.suspicion, Opinion::right});

@@ -7,10 +7,21 @@ namespace {
 
 using enum Reason;
 
-TEST_F(NodeTest, OneGpuThatDisagreesIsEnoughToFail) {
+TEST_F(NodeTest, TheSameWrongBitsOnASecondGpuOutrankARightAnswer) {
   const std::string id = mismatch(0);
-  hear(1, Opinion{id, Opinion::same_wrong_bits});
+  hear(1, Opinion{id, Opinion::right});
   EXPECT_EQ(reason(), unresolved);
+  hear(2, Opinion{id, Opinion::same_wrong_bits});
+  EXPECT_EQ(reason(), software_suspected);
+}
+
+TEST_F(NodeTest, AFailedGpuIsNoWitnessAndTheOthersRunEnoughTrialsToSeeTheSame) {
+  raise(1, 48);
+  for (int batch = 0; batch < 99; ++batch) cover(0);
+  const std::string id = mismatch(0);
+  const std::vector<Letter> letters = node().take_letters();
+  ASSERT_EQ(letters.size(), 1);
+  EXPECT_EQ(std::get<Question>(letters[0].second).trials, 5000);
   hear(2, Opinion{id, Opinion::right});
   EXPECT_EQ(reason(), Reason::mismatch);
 }

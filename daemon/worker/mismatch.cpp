@@ -45,11 +45,12 @@ std::span<const Word> tile_in(std::span<const Word> golden, const WrongTile& til
   return golden.subspan(tile.tile * tile.words.size(), tile.words.size());
 }
 
-std::vector<WrongTile> elect(const Job& job, const Sample& sample) {
+std::vector<Winner> elect(const Job& job, const Sample& sample) {
   const Progress first_trial{job.problem.seed, 0};
   Frame frame = job.frame();
   frame.progress = &first_trial;
-  std::vector<WrongTile> winners(frame.tiles);
+  std::vector<Winner> winners(frame.tiles);
+  std::vector<std::set<uint32_t>> electorates(frame.tiles);
   std::vector<size_t> most_votes(frame.tiles);
   std::map<uint64_t, std::set<uint32_t>> voters;
   for (uint32_t slot = 0; slot < frame.slots; ++slot) {
@@ -57,10 +58,13 @@ std::vector<WrongTile> elect(const Job& job, const Sample& sample) {
     const auto words = std::span(sample.words).subspan(size_t{slot} * frame.tile_words, frame.tile_words);
     auto& sms = voters[checksum(words, tile)];
     sms.insert(sample.stamps[slot]);
+    electorates[tile].insert(sample.stamps[slot]);
     if (sms.size() <= most_votes[tile]) continue;
     most_votes[tile] = sms.size();
-    winners[tile] = {.slot = slot, .tile = tile, .words = {words.begin(), words.end()}};
+    winners[tile] = {{.slot = slot, .tile = tile, .words = {words.begin(), words.end()}}};
   }
+  for (uint32_t tile = 0; tile < frame.tiles; ++tile)
+    winners[tile].has_majority = most_votes[tile] > std::max<size_t>(1, electorates[tile].size() / 2);
   return winners;
 }
 

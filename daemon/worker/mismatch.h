@@ -17,8 +17,12 @@ bool is_beyond_bounds(const Job& job, const WrongTile& tile, std::span<const Wor
 /// The part of a golden that this tile should equal.
 std::span<const Word> tile_in(std::span<const Word> golden, const WrongTile& tile);
 
+struct Winner : WrongTile {
+  bool has_majority = false;  ///< over half of the SMs that computed the tile gave this copy, and more than one
+};
+
 /// For each tile, the copy that most SMs gave in this trial. An SM has one vote per distinct copy.
-std::vector<WrongTile> elect(const Job& job, const Sample& sample);
+std::vector<Winner> elect(const Job& job, const Sample& sample);
 
 /// The majority's tile with the host's own words, at least at the first few places where `dissent` differs from it.
 /// `trial` is the job that repeats that trial.

@@ -11,6 +11,8 @@ namespace gpusoak {
 namespace {
 
 constexpr Budget kSecondVote{std::chrono::milliseconds(300), 100'000};
+/// Where the model of the tensor cores has been tested against real cards. There, a card that differs from it is wrong.
+constexpr int kProvenArchitectures[] = {90};
 constexpr const char* kWrongGolden = "the cached golden was wrong";
 constexpr Budget kRepeat{std::chrono::milliseconds(50), 4};
 
@@ -29,6 +31,10 @@ Job Finding::trial_of(Job job, uint32_t trial) const {
 
 bool Tester::votes(const Job& job) const {
   return job.variant().votes() || (job.variant().is_modelled() && distrusted_models_.contains(job.kernel));
+}
+
+bool Tester::may_doubt_model(const Job& job) const {
+  return job.variant().is_modelled() && std::ranges::count(kProvenArchitectures, device_.card().architecture) == 0;
 }
 
 Prepared Tester::prepare(Job job) {
@@ -110,7 +116,7 @@ Finding Tester::run_cached(Prepared& prepared, const Budget& budget, std::string
   finding.mismatch =
       compare_on_host(job, wrong, tile_in(votes(job) ? prepared.golden->elected : prepared.golden->words, wrong));
   if (!finding.mismatch) return dismiss_right_tile(prepared);
-  if (job.variant().is_modelled() && !votes(job) && !model_holds(prepared, phase)) {
+  if (may_doubt_model(job) && !votes(job) && majority_refutes_model(prepared, phase)) {
     distrust_model(*job.kernel);
     dismiss(job, Resolution::explained, kWrongModel);
     return run_cached(prepared, budget, phase);
@@ -128,7 +134,7 @@ bool Tester::confirm_golden(Prepared& prepared) {
   return false;
 }
 
-std::vector<WrongTile> Tester::poll_sms(const Prepared& prepared, std::string_view phase) {
+std::vector<Winner> Tester::poll_sms(const Prepared& prepared, std::string_view phase) {
   // Enough waves that several SMs compute each tile, also on a small card.
   const uint32_t waves = 1 + 3 * prepared.job.shape().tiles / device_.card().sm_count;
   Job job = full_waves(device_, *prepared.job.kernel, *prepared.job.form, prepared.job.problem.variant, waves);
@@ -158,10 +164,10 @@ std::optional<Finding> Tester::hold_election(Prepared& prepared, std::string_vie
   return std::nullopt;
 }
 
-/// Whether most SMs give the model's bits, for every tile of this very problem.
-bool Tester::model_holds(const Prepared& prepared, std::string_view phase) {
-  return std::ranges::all_of(poll_sms(prepared, phase), [&](const WrongTile& winner) {
-    return std::ranges::equal(winner.words, tile_in(prepared.golden->words, winner));
+/// Whether most SMs agree on other bits than the model's, in a tile of this very problem.
+bool Tester::majority_refutes_model(const Prepared& prepared, std::string_view phase) {
+  return std::ranges::any_of(poll_sms(prepared, phase), [&](const Winner& winner) {
+    return winner.has_majority && !std::ranges::equal(winner.words, tile_in(prepared.golden->words, winner));
   });
 }
 

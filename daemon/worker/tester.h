@@ -6,6 +6,7 @@
 #include <set>
 
 #include "daemon/worker/golden_pool.h"
+#include "daemon/worker/mismatch.h"
 #include "kernels/plan/speeds.h"
 
 namespace gpusoak {
@@ -77,6 +78,7 @@ class Tester {
   Outcome run_batch(Prepared& prepared, const Budget& budget, std::string_view phase);
   bool fails_again(Prepared& prepared, const Outcome& first, std::string_view phase);
   bool is_wrong_alike(const Prepared& prepared, const Finding& finding, std::string_view phase);
+  bool may_doubt_model(const Job& job) const;
   void distrust_model(const Kernel& kernel);
   void flag(const Job& trial);
   Finding dismiss(const Job& job, Resolution resolution, const char* why, const std::set<uint32_t>& outvoted_sms = {});
@@ -85,9 +87,9 @@ class Tester {
 
   Finding run_cached(Prepared& prepared, const Budget& budget, std::string_view phase);
   bool confirm_golden(Prepared& prepared);
-  std::vector<WrongTile> poll_sms(const Prepared& prepared, std::string_view phase);
+  std::vector<Winner> poll_sms(const Prepared& prepared, std::string_view phase);
   std::optional<Finding> hold_election(Prepared& prepared, std::string_view phase);
-  bool model_holds(const Prepared& prepared, std::string_view phase);
+  bool majority_refutes_model(const Prepared& prepared, std::string_view phase);
 
   Finding run_fresh(Prepared& prepared, const Budget& budget, std::string_view phase);
   Finding judge_dissent(Prepared& prepared, Finding finding, std::string_view phase);

@@ -53,7 +53,7 @@ Finding Tester::judge_dissent(Prepared& prepared, Finding finding, std::string_v
     if (settle_dispute(trial, dissent) != expected) return dismiss(trial, Resolution::unresolved, kUnsureHost);
     // A model that matches an SM's digest holds, whatever the other SMs say.
     const uint32_t offset = of_majority->wrong_words.front().offset;
-    if (!trial.variant().is_modelled() || dissent.words[offset] == expected[offset])
+    if (!may_doubt_model(trial) || dissent.words[offset] == expected[offset])
       return blame_majority(std::move(finding), *std::move(of_majority));
     distrust_model(*trial.kernel);
   }
@@ -62,11 +62,10 @@ Finding Tester::judge_dissent(Prepared& prepared, Finding finding, std::string_v
 }
 
 Finding Tester::judge_agreement(const Job& trial, std::span<const Word> agreed) {
-  const bool modelled = trial.variant().is_modelled();
-  if (modelled && votes(trial)) return {};
+  if (trial.variant().is_modelled() && votes(trial)) return {};
   std::optional<Mismatch> mismatch = audit(trial, agreed);
   if (!mismatch) return {};
-  if (modelled) {
+  if (may_doubt_model(trial)) {
     distrust_model(*trial.kernel);
     return {};
   }

@@ -17,7 +17,8 @@ constexpr Budget kFewTrials{.trials = 4};
 /// A simulated card on which every SM gets some words of a tile wrong, and in the same way.
 class SkewedDevice final : public Device {
  public:
-  const Card& card() const override { return inner_->card(); }
+  const Card& card() const override { return card_; }
+  void become_ampere() { card_.architecture = 80; }
   uint32_t max_blocks_per_sm(const Job& job) const override { return inner_->max_blocks_per_sm(job); }
 
   std::unique_ptr<Batch> prepare(const Job& job) override {
@@ -36,6 +37,7 @@ class SkewedDevice final : public Device {
 
  private:
   std::unique_ptr<Device> inner_ = open_simulated_device({});
+  Card card_ = inner_->card();
   std::deque<Kernel> kernels_;
 };
 
@@ -142,6 +144,7 @@ TEST_F(FreshTest, AnSmThatIsRightAgainstTheMajorityIsNotNamed) {
 }
 
 TEST_F(FreshTest, AWrongModelFailsNoCachedTrial) {
+  device_.become_ampere();
   device_.skew = flip_every_word;
   const Finding finding = run(modelled(Data::cached));
   EXPECT_FALSE(finding.mismatch);
@@ -158,6 +161,7 @@ TEST_F(FreshTest, AWrongModelFailsNoCachedTrial) {
 }
 
 TEST_F(FreshTest, AWrongModelFailsNoFreshTrial) {
+  device_.become_ampere();
   device_.skew = flip_every_word;
   Prepared audited = tester_.prepare_exact(modelled(Data::fresh));
   EXPECT_FALSE(tester_.run(audited, kFewTrials).mismatch);
@@ -165,6 +169,7 @@ TEST_F(FreshTest, AWrongModelFailsNoFreshTrial) {
 }
 
 TEST_F(FreshTest, AWrongModelDoesNotExcuseADissenter) {
+  device_.become_ampere();
   device_.skew = flip_every_word;
   Job job = modelled(Data::fresh);
   job.fault = Fault{.kind = FaultKind::nan, .sm = 3};
@@ -172,6 +177,15 @@ TEST_F(FreshTest, AWrongModelDoesNotExcuseADissenter) {
   EXPECT_TRUE(finding.mismatch);
   EXPECT_EQ(finding.outcome.spread.sm_wrong_tiles[3], 4);
   EXPECT_EQ(count(Note::model_distrusted), 1);
+}
+
+TEST_F(FreshTest, WhereTheModelIsProvenAFaultThatAllSmsShareIsAMismatch) {
+  device_.skew = flip_every_word;
+  for (const Data data : {Data::cached, Data::fresh}) {
+    Prepared prepared = tester_.prepare_exact(modelled(data));
+    EXPECT_TRUE(tester_.run(prepared, kFewTrials).mismatch);
+  }
+  EXPECT_EQ(count(Note::model_distrusted), 0);
 }
 
 TEST_F(FreshTest, ARightModelConvictsAtOnce) {

@@ -122,13 +122,23 @@ TEST_F(TesterTest, TheMajorityWinsAndTheHostBoundsIt) {
   const std::vector<Word> golden = compute_golden(*job.kernel, job.problem);
   Sample sample = device_->prepare(job)->sample();
   sample.words[0] ^= 1;
-  WrongTile winner = elect(job, sample).front();
+  Winner winner = elect(job, sample).front();
   EXPECT_FALSE(compare_on_host(job, winner, tile_in(golden, winner)));
   Word& word = *std::ranges::find_if(winner.words, [](Word bits) { return std::isnormal(bits_as<float>(bits)); });
   word ^= 1;
   EXPECT_FALSE(compare_on_host(job, winner, tile_in(golden, winner), true));
   word ^= 1 << 12;
   EXPECT_TRUE(compare_on_host(job, winner, tile_in(golden, winner), true));
+}
+
+TEST_F(TesterTest, SmsThatAllDifferHaveNoMajority) {
+  const Kernel& kernel = *find_kernel("mma_bf16");
+  const Job job = full_waves(*device_, kernel, kernel.forms.front(), 1, 3);
+  Sample sample = device_->prepare(job)->sample();
+  EXPECT_TRUE(std::ranges::all_of(elect(job, sample), &Winner::has_majority));
+  for (uint32_t slot = 0; slot < sample.stamps.size(); ++slot)
+    sample.words[size_t{slot} * job.shape().tile_words] = slot;
+  EXPECT_TRUE(std::ranges::none_of(elect(job, sample), &Winner::has_majority));
 }
 
 TEST_F(TesterTest, ABlindComparisonIsFoundOut) {

@@ -7,6 +7,7 @@
 // which starts the hang deadline and names the owner of any device error. Whatever it sends next ends that deadline:
 // a Result, or Idle when host work comes first. As soon as the GPU has pointed at a wrong tile of a check, the worker
 // sends Flagged, and only then looks into it. A Dismissal follows, or a Result with the mismatch, or an Opinion.
+// An audit sends Doubted at any time, and the worker flags that trial at the end of its turn.
 // Between batches it obeys Rest and Stop, and carries out Questions and Rechecks. Fatal is its last message. So is the
 // Sweep, Replay or Selftest of a worker whose Assignment has an experiment.
 //
@@ -119,6 +120,11 @@ struct Flagged {
   TrialRecord trial = {};
 };
 
+/// An audit disagrees with what the SMs agreed on. It comes from another thread, and ends no deadline.
+struct Doubted {
+  TrialRecord trial = {};
+};
+
 /// What was flagged is no confirmed mismatch.
 struct Dismissal {
   Resolution resolution = Resolution::unresolved;  ///< or explained, or dissent
@@ -213,9 +219,9 @@ struct Census {
 };
 
 using Message =
-    std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Dismissal, Result, Opinion,
-                 Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone, CapsuleSkipped,
-                 CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
+    std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Doubted, Dismissal, Result,
+                 Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone,
+                 CapsuleSkipped, CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
 
 /// Without the newline.
 std::string encode(const Message& message);

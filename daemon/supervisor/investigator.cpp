@@ -93,10 +93,17 @@ void Investigator::flag(const Gpu& gpu, const TrialRecord& trial) {
         gpu.standing.incident(left_open.id))
       continue;
     flags_[gpu.uuid()] = {left_open, true};
+    doubts_[gpu.uuid()].erase(left_open.id);
     return;
   }
   flags_[gpu.uuid()] = open(
       gpu, {recorder_.new_id(), IncidentKind::mismatch, trial, "the GPU flagged a wrong result in " + where(trial)});
+}
+
+void Investigator::doubt(const Gpu& gpu, const TrialRecord& trial) {
+  const Case opened = open(gpu, {recorder_.new_id(), IncidentKind::mismatch, trial,
+                                 "the host disagrees with a result that all SMs gave in " + where(trial)});
+  if (opened.in_ledger) doubts_[gpu.uuid()].insert(opened.suspicion.id);
 }
 
 void Investigator::dismiss(const Gpu& gpu, const Dismissal& dismissal) {
@@ -259,8 +266,13 @@ void Investigator::worker_ready(const Gpu& gpu) {
   }
 }
 
-void Investigator::forget(const Gpu& gpu) {
+void Investigator::worker_ended(const Gpu& gpu) {
   flags_.erase(gpu.uuid());
+  doubts_.erase(gpu.uuid());
+}
+
+void Investigator::forget(const Gpu& gpu) {
+  worker_ended(gpu);
   inquiries_.remove_if([&](const Inquiry& inquiry) { return inquiry.uuid == gpu.uuid(); });
 }
 
@@ -349,6 +361,7 @@ std::vector<std::pair<std::string, TrialRecord>> Investigator::decide() {
 bool Investigator::is_busy_with(const Gpu& gpu) const {
   const auto is_its_own = [&](const Inquiry& inquiry) { return inquiry.uuid == gpu.uuid() && inquiry.in_ledger; };
   return (flags_.contains(gpu.uuid()) && flags_.at(gpu.uuid()).in_ledger) ||
+         (doubts_.contains(gpu.uuid()) && !doubts_.at(gpu.uuid()).empty()) ||
          std::ranges::any_of(inquiries_, is_its_own);
 }
 

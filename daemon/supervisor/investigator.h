@@ -18,6 +18,8 @@ class Investigator {
       : config_(config), recorder_(recorder), gpus_(gpus) {}
 
   void flag(const Gpu& gpu, const TrialRecord& trial);
+  /// It stays open until a worker flags the same trial.
+  void doubt(const Gpu& gpu, const TrialRecord& trial);
   void dismiss(const Gpu& gpu, const Dismissal& dismissal);
   void confirm(const Gpu& gpu, const Result& result, const Mismatch& mismatch);
   void take_opinion(const Gpu& gpu, const Opinion& opinion);
@@ -33,7 +35,7 @@ class Investigator {
 
   /// A new worker takes up what earlier ones, and earlier processes, have left open.
   void worker_ready(const Gpu& gpu);
-  void worker_ended(const Gpu& gpu) { flags_.erase(gpu.uuid()); }
+  void worker_ended(const Gpu& gpu);
   void forget(const Gpu& gpu);
 
   /// Settles what can be settled now. Returns the crashes that have failed a card, by its UUID.
@@ -78,7 +80,8 @@ class Investigator {
   const Config& config_;
   Recorder& recorder_;
   const Gpus& gpus_;
-  std::map<std::string, Case> flags_;  ///< by UUID, what its worker is confirming
+  std::map<std::string, Case> flags_;                    ///< by UUID, what its worker is confirming
+  std::map<std::string, std::set<std::string>> doubts_;  ///< by UUID, the ids of those that its worker is yet to flag
   std::list<Inquiry> inquiries_;
   std::map<std::string, Disturbance> disturbances_;  ///< by target, the latest
   std::map<std::string, double> last_trouble_;       ///< by UUID, the latest crash or link error

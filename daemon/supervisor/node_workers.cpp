@@ -17,6 +17,7 @@ std::vector<std::string> library_checks() {
 void Node::hear(const Gpu& from, const Message& message) {
   Gpu& gpu = own(from);
   if (const auto* note = std::get_if<Note>(&message)) return take_note(gpu, *note);
+  if (const auto* doubted = std::get_if<Doubted>(&message)) return investigator_.doubt(gpu, doubted->trial);
   gpu.worker.batch_started_at.reset();
   if (const auto* running = std::get_if<Running>(&message)) {
     gpu.worker.batch_started_at = seconds_run();

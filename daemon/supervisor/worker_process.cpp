@@ -25,8 +25,8 @@ WorkerProcess::WorkerProcess(EventLoop& loop, const Assignment& assignment,
 
 void WorkerProcess::take(const Message& message) {
   ready_ |= std::holds_alternative<Ready>(message);
-  // Notes come from the worker's other threads, and say nothing about its progress.
-  const bool is_progress = !std::holds_alternative<Note>(message);
+  // These come from the worker's other threads, and say nothing about its progress.
+  const bool is_progress = !std::holds_alternative<Note>(message) && !std::holds_alternative<Doubted>(message);
   if (is_progress) silence_ = 0;
   if (!discarded_) on_message_(message);
   const auto* running = std::get_if<Running>(&message);

@@ -16,7 +16,8 @@ constexpr int kRestPerWork = 19;
 
 }  // namespace
 
-Auditor::Auditor() : thread_([this](const std::stop_token& stop) { work(stop); }) {}
+Auditor::Auditor(std::function<void(const Job&)> on_doubt)
+    : on_doubt_(std::move(on_doubt)), thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
 void Auditor::offer(Agreement agreement) {
   const Key key{agreement.trial.kernel, agreement.trial.problem.variant};
@@ -44,6 +45,7 @@ void Auditor::work(const std::stop_token& stop) {
     const auto start = Clock::now();
     const bool doubted = audit(entry.mapped().trial, entry.mapped().words).has_value();
     const auto rest = kRestPerWork * (Clock::now() - start);
+    if (doubted) on_doubt_(entry.mapped().trial);
     lock.lock();
 
     if (doubted) doubted_.push_back(std::move(entry.mapped()));

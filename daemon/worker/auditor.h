@@ -3,6 +3,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -19,7 +20,8 @@ struct Agreement {
 
 class Auditor {
  public:
-  Auditor();
+  /// `on_doubt` is called at once, on the auditor's thread.
+  explicit Auditor(std::function<void(const Job&)> on_doubt);
 
   /// Replaces what is waiting for the same variant. Variants take turns, so a quick one can't crowd the others out.
   void offer(Agreement agreement);
@@ -31,6 +33,7 @@ class Auditor {
 
   void work(const std::stop_token& stop);
 
+  std::function<void(const Job&)> on_doubt_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::map<Key, Agreement> waiting_;

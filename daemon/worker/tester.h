@@ -48,6 +48,8 @@ class Tester {
   const Speeds& speeds() const { return speeds_; }
   /// Whether the SMs' vote decides the bits, with no host to confirm them.
   bool votes(const Job& job) const;
+  /// Whether the host has the bits or bounds to check what the SMs agree on.
+  bool can_audit(const Job& job) const { return !job.variant().is_modelled() || !votes(job); }
 
   /// Gives a cached job the pool's current seed, and any other a new one. A second thread may prepare while the first
   /// runs.
@@ -64,7 +66,7 @@ class Tester {
   /// Starts the deadline of a use of the GPU that is no job.
   void announce(const Running& running) const { listener_(running); }
   /// Decides about a fresh tile that the SMs agreed on and an audit didn't, by computing it again.
-  Finding judge_agreement(const Job& trial, std::span<const Word> agreed);
+  Finding judge_doubt(const Job& trial, std::span<const Word> agreed);
   /// Plants an error, and throws if the comparison misses it.
   void test_comparison(const Prepared& model);
 

@@ -31,10 +31,11 @@ Finding Tester::run_fresh(Prepared& prepared, const Budget& budget, std::string_
     return prepared.job.compares_sms() ? judge_dissent(prepared, std::move(finding), phase)
                                        : judge_difference(prepared, std::move(finding), phase);
   }
-  if (!prepared.audits || finding.outcome.trials == 0) return finding;
+  if (!prepared.audits || finding.outcome.trials == 0 || !can_audit(prepared.job)) return finding;
   listener_(Idle{});
-  Finding audited =
-      judge_agreement(finding.trial_of(prepared.job, finding.outcome.trials - 1), finding.outcome.last_majority);
+  const Job last = finding.trial_of(prepared.job, finding.outcome.trials - 1);
+  if (!audit(last, finding.outcome.last_majority)) return finding;
+  Finding audited = judge_doubt(last, finding.outcome.last_majority);
   return audited.mismatch ? audited : finding;
 }
 
@@ -61,19 +62,17 @@ Finding Tester::judge_dissent(Prepared& prepared, Finding finding, std::string_v
   return confirm_dissent(again, std::move(finding), phase);
 }
 
-Finding Tester::judge_agreement(const Job& trial, std::span<const Word> agreed) {
-  if (trial.variant().is_modelled() && votes(trial)) return {};
-  std::optional<Mismatch> mismatch = audit(trial, agreed);
-  if (!mismatch) return {};
-  if (may_doubt_model(trial)) {
-    distrust_model(*trial.kernel);
-    return {};
-  }
+Finding Tester::judge_doubt(const Job& trial, std::span<const Word> agreed) {
   flag(trial);
   // The host could be the one that is wrong.
+  std::optional<Mismatch> mismatch = audit(trial, agreed);
   const std::optional<Mismatch> again = audit(trial, agreed);
-  if (!again || again->flipped_bits != mismatch->flipped_bits)
+  if (!mismatch || !again || again->flipped_bits != mismatch->flipped_bits)
     return dismiss(trial, Resolution::unresolved, kUnsureHost);
+  if (may_doubt_model(trial)) {
+    distrust_model(*trial.kernel);
+    return dismiss(trial, Resolution::explained, kWrongModel);
+  }
   return blame_majority({{.trials = 1, .failures = 1, .first_seed = trial.problem.seed}}, *std::move(mismatch));
 }
 

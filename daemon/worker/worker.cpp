@@ -202,14 +202,14 @@ class Worker {
     report(finding.mismatch ? finding.trial_of(job, finding.mismatch->trial) : job, finding, rated);
 
     const Outcome& outcome = finding.outcome;
-    if (job.data == Data::fresh && !outcome.last_majority.empty()) {
+    if (job.data == Data::fresh && !outcome.last_majority.empty() && tester_.can_audit(job)) {
       auditor_.offer({finding.trial_of(job, outcome.trials - 1), outcome.last_majority});
     }
   }
 
   void judge_audits() {
     for (const auto& [trial, words] : auditor_.take_doubted()) {
-      const Finding finding = tester_.judge_agreement(trial, words);
+      const Finding finding = tester_.judge_doubt(trial, words);
       if (finding.mismatch) report(trial, finding, false);
     }
   }
@@ -279,7 +279,7 @@ class Worker {
   WalkTester walk_tester_;
   InstructionWalk walk_;
   Pace pace_{parent_, assignment_.duty};
-  Auditor auditor_;
+  Auditor auditor_{[this](const Job& trial) { parent_.send(Doubted{record_of(trial)}); }};
   std::set<Data> self_tests_due_;
   std::vector<Job> suspects_;
   std::vector<Job> uninvestigated_;

@@ -228,5 +228,19 @@ TEST_F(NodeTest, ACapsuleThatAJobCutShortWhileOverdueIsHeldAgainstTheCardForAnHo
   EXPECT_EQ(reason(), none);
 }
 
+TEST_F(NodeTest, AnAuditsDoubtIsEvidenceAtOnce) {
+  cover(0);
+  hear(0, Doubted{trial_in("rmsd", 5)});
+  wait(1);
+  EXPECT_FALSE(node().has_finished_since(0));
+  start();
+  cover(0);
+  EXPECT_EQ(reason(), unresolved);
+  hear(0, Flagged{std::get<Recheck>(node().take_letters().at(0).second).trial});
+  hear(0, Dismissal{Resolution::explained});
+  EXPECT_EQ(reason(), none);
+  EXPECT_TRUE(node().has_finished_since(0));
+}
+
 }  // namespace
 }  // namespace gpusoak

@@ -117,7 +117,8 @@ TEST_F(FreshTest, TheAuditFindsAFaultThatAllSmsShare) {
   const Finding finding = run(job_);
   EXPECT_FALSE(finding.mismatch);
 
-  Auditor auditor;
+  std::atomic<int> announced = 0;
+  Auditor auditor([&](const Job& /*trial*/) { ++announced; });
   const Job trial = finding.trial_of(job_, 3);
   auditor.offer({trial, finding.outcome.last_majority});
   std::vector<Agreement> doubted;
@@ -126,13 +127,14 @@ TEST_F(FreshTest, TheAuditFindsAFaultThatAllSmsShare) {
     doubted = auditor.take_doubted();
   }
   ASSERT_EQ(doubted.size(), 1);
-  EXPECT_TRUE(tester_.judge_agreement(trial, doubted[0].words).mismatch);
+  EXPECT_EQ(announced, 1);
+  EXPECT_TRUE(tester_.judge_doubt(trial, doubted[0].words).mismatch);
   Prepared replay = tester_.prepare_exact(trial);
   EXPECT_TRUE(tester_.run(replay, kFewTrials).mismatch);
 
   device_.skew = nullptr;
   const Finding healthy = run(job_);
-  EXPECT_FALSE(tester_.judge_agreement(healthy.trial_of(job_, 3), healthy.outcome.last_majority).mismatch);
+  EXPECT_FALSE(tester_.judge_doubt(healthy.trial_of(job_, 3), healthy.outcome.last_majority).mismatch);
 }
 
 TEST_F(FreshTest, AnSmThatIsRightAgainstTheMajorityIsNotNamed) {

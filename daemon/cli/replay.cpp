@@ -163,8 +163,8 @@ ExitCode replay(const Config& config) {
                     "  ") +
             (first && trial.is_leg() ? wrapped(first->explanation, "  ") : "") +
             (diagnosis ? wrapped("the failure " + diagnosis->text, "  ") : ""));
-  // One card alone can't tell its own fault from the recording's.
-  if (first) return is_capsule(incident.kernel) ? ExitCode::inconclusive : ExitCode::gpu_failed;
+  // One card alone can't tell its own fault from the recording's, nor from a library's order of summation.
+  if (first) return is_capsule(incident.kernel) || first->like_rounding ? ExitCode::inconclusive : ExitCode::gpu_failed;
   return tally.trials > 0 ? ExitCode::pass : ExitCode::inconclusive;
 }
 

@@ -34,6 +34,15 @@ std::optional<Blame> blame_library_or_card(const CaseFacts& facts) {
       symptom + ", and gpusoak's own checks of that format pass on every SM; suspect the library or the driver"};
 }
 
+/// A card can't be its own witness: a defect that is always a little wrong looks like a library's order of summation.
+Blame blame_order_or_card(const CaseFacts& facts) {
+  if (others_agree(facts)) return blame_on_order(facts.suspicion);
+  if (facts.disagreed > 0) return blame_card(facts);
+  return {Resolution::unresolved,
+          facts.suspicion.text +
+              "; that is as small as rounding, and no other GPU could show whether the library does so everywhere"};
+}
+
 std::optional<Blame> blame_capsule_or_card(const CaseFacts& facts, const CapsuleWitnesses& witnesses) {
   const std::string& text = facts.suspicion.text;
   if (!witnesses.differ.empty())
@@ -51,6 +60,7 @@ std::optional<Blame> blame_capsule_or_card(const CaseFacts& facts, const Capsule
 std::optional<Blame> blame_for_mismatch(const CaseFacts& facts) {
   if (facts.capsule) return blame_capsule_or_card(facts, *facts.capsule);
   if (awaits_opinions(facts)) return std::nullopt;
+  if (facts.like_rounding) return blame_order_or_card(facts);
   if (others_agree(facts)) return blame_on_shared_software(facts);
   if (facts.disagreed > 0) return blame_card(facts);
   if (!facts.library.empty()) return blame_library_or_card(facts);
@@ -82,6 +92,11 @@ Blame blame_on_shared_software(const CaseFacts& facts) {
   return {Resolution::software,
           fmt::format("{} GPUs {} in {}; suspect the driver, {} or gpusoak", facts.agreed + 1, what,
                       facts.suspicion.trial.kernel, facts.library.empty() ? "a library" : facts.library)};
+}
+
+Blame blame_on_order(const Suspected& suspicion) {
+  return {Resolution::explained,
+          fmt::format("the library's order of summation in {} isn't fixed, as two GPUs show", suspicion.trial.kernel)};
 }
 
 std::optional<Blame> assign_blame(const CaseFacts& facts) {

@@ -28,6 +28,8 @@ struct CaseFacts {
   std::optional<Resolution> earlier =
       {};  ///< how the last of this kind in this check was settled, if that still stands
 
+  bool like_rounding = false;  ///< of a library or a capsule
+
   // For a mismatch in a check that runs a library.
   std::string library = {};
   bool repeats = false;
@@ -35,7 +37,6 @@ struct CaseFacts {
 
   // For a mismatch in a capsule.
   std::optional<CapsuleWitnesses> capsule = {};
-  bool like_rounding = false;
 
   // For a crash or a link error.
   bool node_seen_since = false;  ///< the monitor and a new worker have had their chance to notice a common cause
@@ -49,6 +50,7 @@ struct Blame {
 };
 
 Blame blame_on_shared_software(const CaseFacts& facts);
+Blame blame_on_order(const Suspected& suspicion);
 /// Nothing while it is too early to say.
 std::optional<Blame> assign_blame(const CaseFacts& facts);
 

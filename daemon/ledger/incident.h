@@ -53,7 +53,7 @@ struct Mismatch {
   std::string fingerprint = {};                ///< of the whole wrong tile
   std::string explanation = {};
   bool repeats = false;  ///< of a library's check: every trial was wrong, and running it again gave these same bits
-  bool like_rounding = false;              ///< of a capsule: another order of summation could explain it
+  bool like_rounding = false;              ///< of a capsule or a library: another order of summation could explain it
   std::optional<uint32_t> lane = {};       ///< of the walk: one of its SM's 128
   std::vector<std::string> operands = {};  ///< of the walk, in hex, if reruns could narrow it that far
 

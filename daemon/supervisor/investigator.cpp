@@ -134,6 +134,8 @@ void Investigator::confirm(const Gpu& gpu, const Result& result, const Mismatch&
   const std::optional<Case> flagged = take_flag(gpu);
   suspicion.id = flagged ? flagged->suspicion.id : recorder_.new_id();
   const Case confirmed = flagged ? Case{suspicion, flagged->in_ledger} : open(gpu, suspicion);
+  if (mismatch.like_rounding && unfixed_algorithms_.contains(algorithm_of(result.trial)))
+    return settle(gpu, confirmed, Resolution::explained, blame_on_order(suspicion).text);
 
   Incident details;
   details.batch = result.tally;
@@ -181,7 +183,9 @@ void Investigator::count_answer(Inquiry& inquiry, const Gpu& gpu, Opinion::Answe
   if (answer == Opinion::same_wrong_bits) ++inquiry.opinions.same_wrong_bits;
   // A race in a library needn't give the same bits twice, and two cards rarely fail in one trial.
   const bool fails_too = answer == Opinion::other_wrong_bits && is_library(inquiry.suspicion.trial.kernel);
-  if (answer == Opinion::same_wrong_bits || fails_too) ++inquiry.agreed;
+  if (answer != Opinion::same_wrong_bits && !fails_too) return;
+  ++inquiry.agreed;
+  if (inquiry.like_rounding) unfixed_algorithms_.insert(algorithm_of(inquiry.suspicion.trial));
 }
 
 void Investigator::take_opinion(const Gpu& gpu, const Opinion& opinion) {
@@ -190,7 +194,9 @@ void Investigator::take_opinion(const Gpu& gpu, const Opinion& opinion) {
   }
   if (opinion.answer != Opinion::same_wrong_bits) return;
   if (const std::optional<Case> own = take_flag(gpu)) {
-    const Blame blame = blame_on_shared_software({.suspicion = own->suspicion, .agreed = 1});
+    const Blame blame = unfixed_algorithms_.contains(algorithm_of(own->suspicion.trial))
+                            ? blame_on_order(own->suspicion)
+                            : blame_on_shared_software({.suspicion = own->suspicion, .agreed = 1});
     settle(gpu, *own, blame.resolution, blame.text);
   }
 }
@@ -315,8 +321,8 @@ CaseFacts Investigator::facts_of(const Inquiry& inquiry) const {
                   .agreed = inquiry.agreed,
                   .disagreed = inquiry.opinions.answered - inquiry.agreed,
                   .earlier = earlier_resolution(gpu.standing, inquiry.suspicion),
-                  .repeats = inquiry.repeats,
                   .like_rounding = inquiry.like_rounding,
+                  .repeats = inquiry.repeats,
                   .disturbance = disturbance_since(inquiry.opened_at, gpu)};
   if (is_capsule(inquiry.suspicion.trial.kernel)) facts.capsule = witnesses_of(inquiry.suspicion.trial.kernel, gpu);
   const Kernel* const kernel = find_kernel(inquiry.suspicion.trial.kernel);
@@ -338,7 +344,7 @@ CaseFacts Investigator::facts_of(const Inquiry& inquiry) const {
 }
 
 std::vector<std::pair<std::string, TrialRecord>> Investigator::decide() {
-  std::vector<std::pair<std::string, TrialRecord>> fatal_crashes;
+  std::vector<std::pair<std::string, TrialRecord>> failed_trials;
   for (auto inquiry = inquiries_.begin(); inquiry != inquiries_.end();) {
     const Gpu& gpu = gpus_.at(inquiry->uuid);
     const std::optional<Blame> blame = assign_blame(facts_of(*inquiry));
@@ -349,13 +355,15 @@ std::vector<std::pair<std::string, TrialRecord>> Investigator::decide() {
         recorder_.ledger().keep(*std::move(incident));
       }
       if (blame->resolution == Resolution::explained) recorder_.warn(gpu, blame->text);
-      if (blame->resolution == Resolution::convicted && inquiry->suspicion.kind == IncidentKind::crash)
-        fatal_crashes.emplace_back(gpu.uuid(), inquiry->suspicion.trial);
+      const bool is_uncounted = inquiry->suspicion.kind == IncidentKind::crash ||
+                                (inquiry->like_rounding && is_library(inquiry->suspicion.trial.kernel));
+      if (blame->resolution == Resolution::convicted && is_uncounted)
+        failed_trials.emplace_back(gpu.uuid(), inquiry->suspicion.trial);
       if (!gpu.standing.has_failed()) settle(gpu, *inquiry, blame->resolution, blame->text);
     }
     inquiry = blame ? inquiries_.erase(inquiry) : std::next(inquiry);
   }
-  return fatal_crashes;
+  return failed_trials;
 }
 
 bool Investigator::is_busy_with(const Gpu& gpu) const {

@@ -38,7 +38,8 @@ class Investigator {
   void worker_ended(const Gpu& gpu);
   void forget(const Gpu& gpu);
 
-  /// Settles what can be settled now. Returns the crashes that have failed a card, by its UUID.
+  /// Settles what can be settled now. Returns, by UUID, the trials that count as failed only now that the card is to
+  /// blame: crashes, and a library's differences in rounding.
   std::vector<std::pair<std::string, TrialRecord>> decide();
   /// Whether waiting could still change this card's verdict.
   bool is_busy_with(const Gpu& gpu) const;
@@ -59,6 +60,12 @@ class Investigator {
     SecondOpinions opinions = {};
     uint32_t agreed = 0;
   };
+
+  /// A check, its variant, and one of the library's algorithms for it.
+  using Algorithm = std::tuple<std::string, std::string, uint32_t>;
+  static Algorithm algorithm_of(const TrialRecord& trial) {
+    return {trial.kernel, trial.variant, trial.launch.algorithm};
+  }
 
   struct Disturbance {
     double at = 0;
@@ -85,6 +92,7 @@ class Investigator {
   std::list<Inquiry> inquiries_;
   std::map<std::string, Disturbance> disturbances_;  ///< by target, the latest
   std::map<std::string, double> last_trouble_;       ///< by UUID, the latest crash or link error
+  std::set<Algorithm> unfixed_algorithms_;           ///< that have differed in rounding on two cards
   std::vector<Letter> letters_;
 };
 

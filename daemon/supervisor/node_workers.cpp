@@ -62,7 +62,9 @@ void Node::void_coverage(Gpu& gpu, Voided voided) {
 }
 
 void Node::take_result(Gpu& gpu, const Result& result) {
-  count(gpu, result);
+  const bool may_be_the_librarys =
+      result.mismatch && result.mismatch->like_rounding && !is_capsule(result.trial.kernel);
+  if (!may_be_the_librarys || gpu.standing.has_failed()) count(gpu, result);
   if (result.tally.trials > 0) gpu.worker.error.clear();
   if (result.mismatch) investigator_.confirm(gpu, result, *result.mismatch);
   if (gpu.worker.ready.one_shot) switch_off(gpu, subject_of(result.trial), "ran without a fault");

@@ -29,8 +29,9 @@ void plant_faults(Tester& tester, const Job& job, uint32_t plantings, Scores& sc
   // Without a clean trial first, a check that always fails would catch everything.
   Prepared clean = tester.prepare(job);
   const Finding unplanted = tester.run_and_idle(clean, kOneTrial);
-  if (unplanted.mismatch) refuse_unplanted(job.kernel->name);
   // A library algorithm that has just been set aside judges nothing.
+  if (unplanted.mismatch && unplanted.mismatch->like_rounding) return;
+  if (unplanted.mismatch) refuse_unplanted(job.kernel->name);
   if (job.data == Data::fresh && unplanted.outcome.trials == 0) return;
   for (size_t kind = 0; kind < scores.size(); ++kind) {
     Job faulty = clean.job;

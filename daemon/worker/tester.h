@@ -74,6 +74,8 @@ class Tester {
   /// A kernel's variant, and one of the library's algorithms for it.
   using Algorithm = std::tuple<const Kernel*, uint32_t, uint32_t>;
 
+  enum class Control { right, differs_in_rounding, far_off };
+
   static constexpr const char* kWrongModel = "the host's model of the tensor cores doesn't hold on this card";
 
   Prepared prepare_with(Job job, std::shared_ptr<Golden> golden) const;
@@ -96,7 +98,7 @@ class Tester {
   Finding run_fresh(Prepared& prepared, const Budget& budget, std::string_view phase);
   Finding judge_dissent(Prepared& prepared, Finding finding, std::string_view phase);
   Finding judge_difference(Prepared& prepared, Finding finding, std::string_view phase);
-  bool order_is_fixed(const Job& job, std::string_view phase);
+  Control run_control(const Job& job, std::string_view phase);
   uint32_t usable_algorithm(const Job& job) const;
 
   Device& device_;

@@ -22,6 +22,10 @@ Finding blame_majority(Finding finding, Mismatch mismatch) {
   return finding;
 }
 
+bool is_beyond_rounding(const Job& trial, const WrongTile& report) {
+  return std::get<ComputedTwice>(trial.variant().answer).beyond_rounding(trial.problem, report.words);
+}
+
 }  // namespace
 
 Finding Tester::run_fresh(Prepared& prepared, const Budget& budget, std::string_view phase) {
@@ -81,10 +85,15 @@ Finding Tester::judge_difference(Prepared& prepared, Finding finding, std::strin
   const Job trial = finding.trial_of(prepared.job, report.trial);
   finding.mismatch = compare_on_host(trial, report, compute_golden(*trial.kernel, trial.problem));
   if (!finding.mismatch) return dismiss_right_tile(prepared);
-  if (std::get<ComputedTwice>(trial.variant().answer).beyond_rounding(trial.problem, report.words)) return finding;
+  if (is_beyond_rounding(trial, report)) return finding;
 
-  if (!order_is_fixed(trial, phase))
-    return dismiss(trial, Resolution::explained, "the library's order of summation isn't fixed");
+  const Control control = run_control(trial, phase);
+  if (control == Control::far_off) return finding;
+  if (control == Control::differs_in_rounding) {
+    // A defect that shows only on real mantissas looks just the same, so other cards have to tell.
+    finding.mismatch->like_rounding = true;
+    return finding;
+  }
   Prepared again = prepare_like(prepared, trial);
   if (!fails_again(again, finding.outcome, phase))
     return dismiss(trial, Resolution::unresolved,
@@ -92,26 +101,28 @@ Finding Tester::judge_difference(Prepared& prepared, Finding finding, std::strin
   return finding;
 }
 
-/// Runs the algorithm on other data with no fault planted. One that differs there too is set aside for good.
-bool Tester::order_is_fixed(const Job& job, std::string_view phase) {
+/// Runs the algorithm on other data. One that differs in rounding there too is set aside for good.
+Tester::Control Tester::run_control(const Job& job, std::string_view phase) {
   const Algorithm algorithm{job.kernel, job.problem.variant, job.launch.algorithm};
-  if (const std::scoped_lock lock(algorithms_mutex_); unfixed_algorithms_.contains(algorithm)) return false;
+  if (const std::scoped_lock lock(algorithms_mutex_); unfixed_algorithms_.contains(algorithm))
+    return Control::differs_in_rounding;
   Job control = job;
   control.data = Data::fresh;
   control.problem.seed = mix(fresh_seeds_++);
-  control.fault.reset();
   Prepared prepared = prepare_exact(control);
-  const bool fixed = run_batch(prepared, kControl, phase).failures == 0;
+  const Finding finding{run_batch(prepared, kControl, phase)};
   listener_(Idle{});
-  if (fixed) return true;
+  if (!finding.outcome.first_wrong) return Control::right;
+  const WrongTile& report = *finding.outcome.first_wrong;
+  if (is_beyond_rounding(finding.trial_of(control, report.trial), report)) return Control::far_off;
 
   listener_(
       Note{Note::warning, fmt::format("{} ({}): the library's algorithm {} doesn't give the same bits twice, so it is "
-                                      "left out; this is not held against the GPU",
+                                      "left out",
                                       job.kernel->name, job.variant().name, job.launch.algorithm)});
   const std::scoped_lock lock(algorithms_mutex_);
   unfixed_algorithms_.insert(algorithm);
-  return false;
+  return Control::differs_in_rounding;
 }
 
 /// The job's own algorithm, or the next that hasn't been set aside.

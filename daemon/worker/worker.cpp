@@ -219,7 +219,7 @@ class Worker {
     if (assignment_.simulated)
       result.throughput = result.covers ? assignment_.simulated_speed * simulated_throughput(job) : 0;
     parent_.send(result);
-    if (finding.mismatch) suspect(job);
+    if (finding.mismatch && !finding.mismatch->like_rounding) suspect(job);
   }
 
   void suspect(const Job& job) {
@@ -254,7 +254,7 @@ class Worker {
     if (trial.is_leg()) return walk_tester_.test(leg_of(trial), phase);
     Prepared prepared = prepare_recorded(trial, only_tile, budget);
     const Finding finding = tester_.run(prepared, budget, phase);
-    if (finding.mismatch) suspect(prepared.job);
+    if (finding.mismatch && !finding.mismatch->like_rounding) suspect(prepared.job);
     return result_of(tester_.device().card(), prepared.job, finding, false);
   }
 

@@ -119,6 +119,55 @@ TEST_F(NodeTest, ALibraryIsBlamedOnlyIfItIsAlwaysWrongAlikeWhereOurOwnCodeIsRigh
   EXPECT_EQ(reason(), Reason::mismatch);
 }
 
+class RoundingTest : public NodeTest {
+ protected:
+  void SetUp() override {
+    config.kernels = {"gemm_bf16"};
+    start();
+    for (size_t index = 0; index < kGpus; ++index) cover(index, "gemm_bf16");
+  }
+
+  void differ_in_rounding(size_t index) {
+    hear(index, Flagged{trial_});
+    hear(index,
+         Result{.trial = trial_, .tally = {4, 4}, .mismatch = Mismatch{.wrong_words = {{}}, .like_rounding = true}});
+  }
+
+  void answer(size_t index, Opinion::Answer answer) { hear(index, Opinion{gpu().standing.incidents.at(0).id, answer}); }
+  uint64_t failures() { return gpu().standing.total_of({"gemm_bf16"}).tally.failures; }
+
+  TrialRecord trial_ = trial_in("gemm_bf16");
+};
+
+TEST_F(RoundingTest, ACardCannotAcquitItself) {
+  leave_no_gpu_to_ask();
+  differ_in_rounding(0);
+  wait(3700);
+  cover(0, "gemm_bf16");
+  EXPECT_EQ(reason(), unresolved);
+}
+
+TEST_F(RoundingTest, NeighboursThatAreRightConvict) {
+  differ_in_rounding(0);
+  answer(1, Opinion::right);
+  answer(2, Opinion::right);
+  EXPECT_EQ(reason(), Reason::mismatch);
+  EXPECT_EQ(failures(), 1);
+}
+
+TEST_F(RoundingTest, NeighboursThatDifferTooAcquitAndAreNotAskedAgain) {
+  differ_in_rounding(0);
+  node().take_letters();
+  hear(1, Flagged{trial_});
+  answer(1, Opinion::same_wrong_bits);
+  answer(2, Opinion::other_wrong_bits);
+  differ_in_rounding(2);
+  differ_in_rounding(0);
+  EXPECT_EQ((std::vector{reason(0), reason(1), reason(2)}), (std::vector{none, none, none}));
+  EXPECT_EQ(failures(), 0);
+  EXPECT_TRUE(node().take_letters().empty());
+}
+
 TEST_F(NodeTest, WithoutOurOwnChecksALibrarysMismatchIsUnresolved) {
   select({"gemm_fp32"});
   leave_no_gpu_to_ask();

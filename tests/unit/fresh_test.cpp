@@ -211,12 +211,13 @@ void report_difference(const Problem& problem, double share, std::span<Word> out
   memcpy(out.data(), &found, sizeof found);
 }
 
-TEST_F(FreshTest, AnAlgorithmWhoseOrderVariesIsSetAside) {
+TEST_F(FreshTest, AnAlgorithmThatAlwaysDiffersInRoundingIsReportedAndSetAside) {
   device_.skew = [](const Job& job, const Problem& problem, std::span<Word> out) {
     if (job.launch.algorithm == 0) report_difference(problem, 0x1p-8, out);
   };
   const Job job = first_fresh(device_, "gemm_bf16");
-  EXPECT_FALSE(run(job).mismatch);
+  EXPECT_TRUE(run(job).mismatch.value_or(Mismatch()).like_rounding);
+  EXPECT_TRUE(dismissals_.empty());
   EXPECT_EQ(count(Note::warning), 1);
   EXPECT_EQ(run(job).tally().trials, 4);
   EXPECT_EQ(tester_.prepare(job).job.launch.algorithm, 1);
@@ -233,6 +234,17 @@ TEST_F(FreshTest, ADifferenceInRoundingConvictsOnlyIfItComesAgainOnThatDataAlone
     EXPECT_EQ(tester_.run(prepared, kFewTrials).mismatch.has_value(), comes_again);
   }
   EXPECT_EQ(dismissals_, std::vector{Resolution::unresolved});
+}
+
+TEST_F(FreshTest, AControlThatIsFarOffIsNoMatterOfRounding) {
+  Job job = first_fresh(device_, "gemm_bf16");
+  job.problem.seed = 7;
+  device_.skew = [](const Job&, const Problem& problem, std::span<Word> out) {
+    report_difference(problem, problem.seed == 7 ? 0x1p-8 : 1000, out);
+  };
+  Prepared prepared = tester_.prepare_exact(job);
+  EXPECT_FALSE(tester_.run(prepared, {.trials = 1}).mismatch.value_or(Mismatch{.like_rounding = true}).like_rounding);
+  EXPECT_EQ(count(Note::warning), 0);
 }
 
 TEST_F(FreshTest, ADifferenceBeyondRoundingConvictsAtOnce) {

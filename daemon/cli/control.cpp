@@ -45,6 +45,7 @@ ExitCode show_status(const Config& config) {
            {"verdict", "inconclusive"},
            {"reason_code", "unavailable"},
            {"reason", reason},
+           {"drain", false},
            {"gpus", Json::array()}},
           fmt::format(
               "INCONCLUSIVE: {}\n{}", reason,

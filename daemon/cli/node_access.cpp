@@ -31,6 +31,11 @@ void narrow(Json& report, const std::vector<std::string>& names) {
   const Json worst = *std::max_element(kept.begin(), kept.end(),
                                        [](const Json& a, const Json& b) { return verdict_of(a) < verdict_of(b); });
   for (const char* key : {"verdict", "reason_code", "reason"}) report[key] = worst.at(key);
+  for (const Json& gpu : kept) {
+    if (verdict_of(report) != Verdict::fail && !gpu.at("corrupt_link").is_null())
+      add_judgement(report, {Reason::link_mismatch, gpu.at("corrupt_link")});
+  }
+  report["drain"] = std::any_of(kept.begin(), kept.end(), [](const Json& gpu) { return gpu.at("drain") == true; });
   report["gpus"] = kept;
   report["problem"] = nullptr;
   const auto is_kept = [&](const Json& index) {

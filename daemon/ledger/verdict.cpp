@@ -154,6 +154,18 @@ Judgement sufficiency(const Standing& card, const Situation& given) {
 
 bool is_recent(UnixTime time, UnixTime now) { return std::abs(now - time) < kLapseSeconds; }
 
+std::optional<Judgement> corrupt_link(const Standing& card) {
+  for (const auto& [open, time, run] : card.all<Suspected>()) {
+    if (open.kind == IncidentKind::link_mismatch) return Judgement{Reason::link_mismatch, open.text};
+  }
+  return std::nullopt;
+}
+
+bool needs_drain(const Standing& card, const Situation& given) {
+  return conviction(card) || missed_limit(card) || corrupt_link(card) || drivers_request(given.telemetry) ||
+         !card.settled_as(Resolution::needs_reset).empty();
+}
+
 UnixTime last_pass(const Standing& card, const Situation& given) {
   std::optional<UnixTime> oldest;
   for (const std::string& check : given.checks) {

@@ -41,6 +41,11 @@ struct Situation {
 
 Judgement judge(const Standing& card, const Standing& node, const Situation& situation);
 
+/// A link of this card has corrupted data, and no card is blamed for it yet. That fails the node.
+std::optional<Judgement> corrupt_link(const Standing& card);
+/// Whether the card is unfit for jobs, whoever is to blame.
+bool needs_drain(const Standing& card, const Situation& situation);
+
 /// When the oldest of the checks last covered the GPU, or 0.
 UnixTime last_pass(const Standing& card, const Situation& situation);
 /// The checks that stand between the GPU and a pass.

@@ -84,6 +84,7 @@ void add_reproducer(MetricsPage& page, const SubjectName& name, const SubjectWor
 void add_standing(MetricsPage& page, const GpuStatus& gpu) {
   const Judgement& judgement = gpu.judgement;
   page.add({"gpu_failed", "1 while the verdict is fail."}, judgement.verdict() == Verdict::fail);
+  page.add({"drain", "1 while the GPU is unfit for jobs, whoever is to blame."}, gpu.needs_drain);
   for (const Reason reason : every<Reason>()) {
     if (reason == Reason::none) continue;
     page.add(Judgement{reason}.verdict() == Verdict::fail

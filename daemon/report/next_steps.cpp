@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "daemon/ledger/verdict.h"
+
 namespace gpusoak {
 namespace {
 
@@ -124,7 +126,9 @@ class Advisor {
     const auto open = gpu_.standing.latest<Suspected>();
     if (!open || open->fact.partners.empty())
       return {burn_in("Test it further, which may fail it."), retest("If nothing else shows")};
-    return {{"Keep jobs that use several GPUs off this node. Either card may be at fault, or what connects them."},
+    const std::string cause = "Either card may be at fault, or what connects them.";
+    return {corrupt_link(gpu_.standing) ? drain(cause)
+                                        : NextStep{"Keep jobs that use several GPUs off this node. " + cause},
             {"Check the links' error counters.", {smi("nvlink --errorcounters")}},
             {"Test all links for longer, which may single out one card.",
              {command("burn-in --kernels peer_copy,peer_access --duration 10m")}},

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "daemon/ledger/verdict.h"
 #include "daemon/ledger/xids.h"
 #include "daemon/report/instruction_status.h"
 #include "daemon/report/next_steps.h"
@@ -164,6 +165,7 @@ void add_pictures(Json& out, const GpuStatus& gpu) {
 
 /// For the headline.
 std::string short_reason(const GpuStatus& gpu) {
+  if (gpu.judgement.reason == Reason::unresolved && corrupt_link(gpu.standing)) return "corrupt link";
   if (!gpu.is_too_hot_to_test()) return gpu.judgement.reason_code();
   return fmt::format("too hot (limit {:.0f} C)", gpu.health.too_hot_from.value_or(0));
 }
@@ -181,6 +183,7 @@ Json problem_json(const NodeStatus& node) {
 
 Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
   const GpuIdentity& id = gpu.identity;
+  const std::optional<Judgement> link = corrupt_link(gpu.standing);
   Json out = {{"gpu", id.index},
               {"uuid", id.uuid},
               {"model", id.model},
@@ -194,6 +197,8 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"last_pass", time_or_null(gpu.last_pass)},
               {"last_tested", time_or_null(last_tested(gpu))},
               {"short_reason", short_reason(gpu)},
+              {"drain", gpu.needs_drain},
+              {"corrupt_link", link ? Json(link->text) : Json()},
               {"untested", gpu.untested},
               {"sms", gpu.work.sm_count},
               {"sms_covered", gpu.work.sms_seen.count()},
@@ -240,6 +245,7 @@ Json make_report(const NodeStatus& node, bool pictures) {
                  {"build", node.versions.build},
                  {"driver", node.versions.driver},
                  {"seed", node.seed},
+                 {"drain", std::ranges::any_of(node.gpus, &GpuStatus::needs_drain)},
                  {"finished", node.is_finished},
                  {"problem", problem_json(node)},
                  {"libraries", node.libraries}};

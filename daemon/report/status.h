@@ -139,6 +139,7 @@ struct GpuStatus {
   UnixTime last_pass;
   std::vector<std::string> untested;
   bool is_injected;
+  bool needs_drain;
 
   bool is_too_hot_to_test() const {
     return judgement.reason == Reason::untested &&

@@ -216,6 +216,9 @@ Judgement Node::worst_of(const std::vector<GpuStatus>& gpus) const {
     if (gpu.judgement.verdict() > worst.verdict())
       worst = {gpu.judgement.reason, fmt::format("GPU {}: {}", gpu.identity.index, gpu.judgement.text)};
   }
+  for (const GpuStatus& gpu : gpus) {
+    if (worst.verdict() != Verdict::fail) worst = corrupt_link(gpu.standing).value_or(worst);
+  }
   return worst;
 }
 
@@ -240,8 +243,8 @@ NodeStatus Node::status() const {
     const Situation situation = situation_of(*gpu, awaiting_links);
     status.gpus.push_back({gpu->identity(), gpu->standing, gpu->work, gpu->health,
                            judge(gpu->standing, standing_, situation), last_pass(gpu->standing, situation),
-                           untested_checks(gpu->standing, situation),
-                           !injections_for(config_, gpu->identity()).empty()});
+                           untested_checks(gpu->standing, situation), !injections_for(config_, gpu->identity()).empty(),
+                           needs_drain(gpu->standing, situation)});
   }
   status.judgement = worst_of(status.gpus);
   return status;

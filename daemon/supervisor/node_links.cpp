@@ -8,6 +8,11 @@
 #include "daemon/supervisor/node.h"
 
 namespace gpusoak {
+namespace {
+
+std::string serial_of(const Gpu& gpu) { return gpu.identity().serial.empty() ? "unknown" : gpu.identity().serial; }
+
+}  // namespace
 
 void Node::hear_of_links(const Lease& lease, const Message& message) {
   if (const auto* topology = std::get_if<Topology>(&message)) take_topology(lease, *topology);
@@ -38,12 +43,13 @@ void Node::take_crossed(const Lease& lease, const Crossed& crossed) {
     checked.bytes_per_second.add(result.bytes_per_second);
     receiver.work.planted += result.planted;
     if (!result.wrong_word) continue;
-    suspect_link(
-        {sender.uuid(), receiver.uuid()}, IncidentKind::link_mismatch,
-        {.kernel = name_of(crossed.check), .seed = crossed.seed},
-        fmt::format("the link from {} to {} corrupted data: {} was wrong in {} of {} trials, and word {} is {}, not {}",
-                    sender.name(), receiver.name(), name_of(crossed.check), result.tally.failures, result.tally.trials,
-                    result.wrong_word->offset, result.wrong_word->actual, result.wrong_word->expected));
+    suspect_link({sender.uuid(), receiver.uuid()}, IncidentKind::link_mismatch,
+                 {.kernel = name_of(crossed.check), .seed = crossed.seed},
+                 fmt::format("the link from {} to {} corrupted data: {} was wrong in {} of {} trials, and word {} is "
+                             "{}, not {}; their serial numbers are {} and {}",
+                             sender.name(), receiver.name(), name_of(crossed.check), result.tally.failures,
+                             result.tally.trials, result.wrong_word->offset, result.wrong_word->actual,
+                             result.wrong_word->expected, serial_of(sender), serial_of(receiver)));
   }
 }
 

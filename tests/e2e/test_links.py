@@ -55,9 +55,11 @@ def test_a_link_worker_that_cannot_start_is_no_pass(node):
 
 
 @pytest.mark.parametrize("fault", ["bitflip", "nan", "stuck", "dropped", "crash", "hang"])
-def test_one_bad_link_is_named_and_fails_nobody(node, fault):
-    report = node.json(f"burn-in --simulate 4 {LINKS} --hang-timeout 1 --inject fault={fault},link=2-1", 2)
+def test_one_bad_link_is_named_and_fails_no_card(node, fault):
+    corrupts = fault not in ("crash", "hang")
+    report = node.json(f"burn-in --simulate 4 {LINKS} --hang-timeout 1 --inject fault={fault},link=2-1", 1 if corrupts else 2)
     assert verdicts(report) == ["pass", "unresolved", "unresolved", "pass"] and "link from GPU 2 to GPU 1" in report["reason"]
+    assert [gpu["drain"] for gpu in report["gpus"]] == [False, corrupts, corrupts, False] and report["drain"] == corrupts
     assert pairs(report, "corrupt") == ([] if fault in ("crash", "hang") else [(2, 1)])
     assert {(0, 3), (3, 0)} <= set(pairs(report, "ok"))
 
@@ -69,15 +71,21 @@ def test_a_card_whose_links_fail_with_several_partners_is_blamed_alone(node):
 
 @pytest.mark.parametrize("count", [2, 4])
 def test_nobody_is_blamed_when_every_link_fails(node, count):
-    report = node.json(f"burn-in --simulate {count} {LINKS} --inject fault=bitflip,kernel=peer_copy", 2)
+    report = node.json(f"burn-in --simulate {count} {LINKS} --inject fault=bitflip,kernel=peer_copy", 1)
     assert verdicts(report) == ["unresolved"] * count
 
 
-def test_a_links_suspicion_outlasts_the_run_and_ends_when_either_card_is_cleared(node):
-    node.run(f"burn-in --simulate 2 {LINKS} --inject fault=bitflip,link=0-1", 2)
-    assert verdicts(node.json(f"burn-in --simulate 2 {LINKS}", 2)) == ["unresolved"] * 2
-    node.run("clear --simulate 2 --gpus 1", 0)
-    node.run(f"burn-in --simulate 2 {LINKS}", 0)
+def test_a_corrupt_link_fails_the_node_until_either_card_is_cleared(node):
+    headline = node.run(f"burn-in --simulate 3 {LINKS} --inject fault=bitflip,link=0-1", 1).stdout.splitlines()[0]
+    assert headline.startswith("FAIL") and headline.endswith("GPU 0,1 of 3: corrupt link")
+    report = node.json(f"burn-in --simulate 3 {LINKS}", 1)
+    first, second, _ = (gpu["serial"] for gpu in report["gpus"])
+    assert report["reason_code"] == "link_mismatch" and report["reason"].endswith(f"{first} and {second}") and first != second
+    assert verdicts(report) == ["unresolved", "unresolved", "pass"]
+    assert node.json("status", 1)["reason"] == node.json("status --gpus 1", 1)["reason"] == report["reason"]
+    assert not node.json("status --gpus 2", 2)["drain"]
+    node.run("clear --simulate 3 --gpus 1", 0)
+    assert not node.json(f"burn-in --simulate 3 {LINKS}", 0)["drain"]
 
 
 def test_serve_tests_the_links_of_idle_gpus_and_passes_without_the_others(node):

@@ -96,6 +96,15 @@ def test_restarts_back_off(node):
     assert daemon.status()["seconds"] >= 0.5 + 1
 
 
+def test_a_card_that_has_failed_or_awaits_a_reset_is_to_be_drained(node):
+    daemon = node.start(f"serve --simulate 4 --kernels rmsd {node.scenario()}")
+    daemon.wait_for_verdict("pass")
+    node.scenario(gpu0={"xids": [48]}, gpu1={"xids": [62]}, gpu2={"readings": {"row_remap_pending": 1}})
+    status = daemon.wait_for(lambda s: [gpu["drain"] for gpu in s["gpus"]] == [True, True, True, False])
+    assert [gpu["verdict"] for gpu in status["gpus"]] == ["fail", "inconclusive", "inconclusive", "pass"]
+    assert [daemon.scrape().sum("drain", gpu=index) for index in range(4)] == [1, 1, 1, 0]
+
+
 def test_a_second_daemon_is_refused(node):
     daemon = node.start(SERVE)
     assert "another gpusoak is using the state" in node.run(f"{SERVE} --listen 127.0.0.1:0", 2).stderr

@@ -100,8 +100,8 @@ def test_a_fault_on_a_link_is_caught(node, fault):
     # Each kind of data fault goes into both checks in selftest.
     kernel = "peer_copy" if fault in ("bitflip", "stuck", "hang") else "peer_access"
     line = f"check --gpus 0 --loopback --kernels 'peer_*' --hang-timeout 1 --inject fault={fault},link=0-0,kernel={kernel},rate=0.1"
-    report = node.json(line, 2)
-    assert report["reason_code"] == "unresolved" and "link from GPU 0 to GPU 0" in report["reason"] and kernel in report["reason"]
+    report = node.json(line, 2 if fault in ("hang", "crash") else 1)
+    assert report["gpus"][0]["reason_code"] == "unresolved" and "link from GPU 0 to GPU 0" in report["reason"] and kernel in report["reason"]
 
 
 def test_check_passes_alone_and_beside_a_daemon(node):

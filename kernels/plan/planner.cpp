@@ -38,8 +38,15 @@ constexpr double kMemoryShare = 0.11;
 constexpr double kHeatShare = 0.45;
 /// The same where the walk runs beside the heat, and so gets no time of its own.
 constexpr double kHeatShareWithWalk = 0.575;
-/// Of this many hot turns, one goes to a job that has the SMs to itself.
+/// Of this many hot turns outside the stretch, one goes to a job that has the SMs to itself.
 constexpr uint32_t kTurnsPerHotAlone = 12;
+/// Beside the walk, a hot job stays a little below the power limit. In one of this many turns of the stretch, the walk
+/// has a leg fewer, which leaves the tensor cores more of the SM.
+constexpr uint32_t kTurnsPerHotter = 2;
+/// Outside the stretch, one of this many turns makes up for that with one leg more.
+constexpr uint32_t kTurnsPerCooler = 5;
+/// The card idles for a moment after each launch of the walk, so those in the stretch are long.
+constexpr auto kStretchWalkTime = 1s;
 /// The memory check runs at half speed beside the walk, and gets more time to keep over half of its trials.
 constexpr double kMemoryShareWithWalk = 0.13;
 /// With that much heat, the other checks have less time. Their batches are shortened, so that all still get a turn.
@@ -113,7 +120,7 @@ Step Planner::next(const TimeSpent& spent) {
     --opening_;
     return take_queued();
   }
-  if (spent.in(Phase::sustained) < stretch_) return {next_hot_job(), Phase::sustained, {kHotTime}, kStretchTurn};
+  if (spent.in(Phase::sustained) < stretch_) return next_in_stretch();
   if (queue_.empty()) add_cycle();
   if (const std::optional<Step> step = may_wait(queue_.front()) ? overdue(spent) : std::nullopt) return *step;
   return take_queued();
@@ -139,16 +146,30 @@ std::optional<Step> Planner::overdue(const TimeSpent& spent) {
   if (memory_ && spent.in(Phase::memory) < memory_share * spent.total()) return Step{*memory_, Phase::memory, {kTurn}};
   const double heat_share = hot_beside_walk_.empty() ? kHeatShare : kHeatShareWithWalk;
   if (!hot_.empty() && spent.in(Phase::heat) < heat_share * (spent.total() - spent.in(Phase::sustained)))
-    return Step{next_hot_job(), Phase::heat, {kTurn}};
+    return next_heat();
   return std::nullopt;
 }
 
-const Job& Planner::next_hot_job() {
+Step Planner::next_in_stretch() {
   const uint32_t turn = hot_turn_++;
-  if (hot_beside_walk_.empty()) return hot_[turn % hot_.size()];
+  if (hot_beside_walk_.empty()) return {hot_[turn % hot_.size()], Phase::sustained, {kHotTime}, kStretchTurn};
+  return {.job = hot_beside_walk_[turn % hot_beside_walk_.size()],
+          .phase = Phase::sustained,
+          .budget = {kStretchWalkTime},
+          .duration = kStretchTurn,
+          .more_legs = turn % kTurnsPerHotter == 0 ? -1 : 0};
+}
+
+Step Planner::next_heat() {
+  const uint32_t turn = hot_turn_++;
+  if (hot_beside_walk_.empty()) return {hot_[turn % hot_.size()], Phase::heat, {kTurn}};
   const uint32_t turns_alone = (turn + 1) / kTurnsPerHotAlone;
-  if ((turn + 1) % kTurnsPerHotAlone == 0) return hot_alone_[(turns_alone - 1) % hot_alone_.size()];
-  return hot_beside_walk_[(turn - turns_alone) % hot_beside_walk_.size()];
+  if ((turn + 1) % kTurnsPerHotAlone == 0)
+    return {hot_alone_[(turns_alone - 1) % hot_alone_.size()], Phase::heat, {kTurn}};
+  return {.job = hot_beside_walk_[(turn - turns_alone) % hot_beside_walk_.size()],
+          .phase = Phase::heat,
+          .budget = {kTurn},
+          .more_legs = turn % kTurnsPerCooler == 0 ? 1 : 0};
 }
 
 void Planner::add_opening() {

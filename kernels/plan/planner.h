@@ -53,6 +53,7 @@ struct Step {
   Seconds duration{0};                      ///< batches are repeated for this long
   std::chrono::milliseconds rest{0};        ///< idle time after each batch
   std::optional<Seconds> rated_after = {};  ///< from then on, its throughput is comparable with other GPUs'
+  int more_legs = 0;                        ///< for a walk beside it, at once, than its kernel leaves room for
 
   /// Whether extra time for a failing check may follow it. That would break the stretch at the power limit, or delay
   /// the first pass.
@@ -73,7 +74,8 @@ class Planner {
   bool may_wait(const Step& step) const;
   Step take_queued();
   std::optional<Step> overdue(const TimeSpent& spent);
-  const Job& next_hot_job();
+  Step next_in_stretch();
+  Step next_heat();
   void share_heat_with_walk();
   void add_opening();
   void add_cycle();

@@ -167,7 +167,7 @@ void Investigator::inquire(const Gpu& gpu, const Case& opened, const std::option
   }
   for (const auto& [uuid, other] : gpus_) {
     // A bug in a driver or a library may be confined to one architecture.
-    if (&other == &gpu || !other.worker.accepts_questions || other.standing.has_failed() ||
+    if (&other == &gpu || !other.worker.accepts_questions ||
         other.identity().architecture != gpu.identity().architecture)
       continue;
     letters_.emplace_back(uuid, question);
@@ -179,6 +179,11 @@ void Investigator::inquire(const Gpu& gpu, const Case& opened, const std::option
 void Investigator::count_answer(Inquiry& inquiry, const Gpu& gpu, Opinion::Answer answer) {
   if (!inquiry.unanswered.contains(gpu.uuid())) return;
   inquiry.unanswered.erase(gpu.uuid());
+  // A card that has failed is wrong for reasons of its own. Only the very same bits mean something.
+  if (gpu.standing.has_failed() && answer == Opinion::other_wrong_bits) {
+    --inquiry.opinions.asked;
+    return;
+  }
   ++inquiry.opinions.answered;
   if (answer == Opinion::same_wrong_bits) ++inquiry.opinions.same_wrong_bits;
   // A race in a library needn't give the same bits twice, and two cards rarely fail in one trial.

@@ -15,13 +15,17 @@ TEST_F(NodeTest, TheSameWrongBitsOnASecondGpuOutrankARightAnswer) {
   EXPECT_EQ(reason(), software_suspected);
 }
 
-TEST_F(NodeTest, AFailedGpuIsNoWitnessAndTheOthersRunEnoughTrialsToSeeTheSame) {
-  raise(1, 48);
+TEST_F(NodeTest, TheOtherGpusRunEnoughTrialsToSeeAFaultOfTheSameRate) {
   for (int batch = 0; batch < 99; ++batch) cover(0);
-  const std::string id = mismatch(0);
-  const std::vector<Letter> letters = node().take_letters();
-  ASSERT_EQ(letters.size(), 1);
-  EXPECT_EQ(std::get<Question>(letters[0].second).trials, 5000);
+  mismatch(0);
+  EXPECT_EQ(std::get<Question>(node().take_letters().at(0).second).trials, 5000);
+}
+
+TEST_F(NodeTest, AFailedGpusOwnWrongBitsAcquitNobody) {
+  select({"gemm_fp32"});
+  raise(1, 48);
+  const std::string id = mismatch(0, trial_in("gemm_fp32"));
+  hear(1, Opinion{id, Opinion::other_wrong_bits});
   hear(2, Opinion{id, Opinion::right});
   EXPECT_EQ(reason(), Reason::mismatch);
 }

@@ -53,6 +53,9 @@ constexpr double kMemoryShareWithWalk = 0.13;
 constexpr double kLightBatchShare = 0.6;
 /// The walk's own time, as a share of the other checks' time. They keep over half of their trials.
 constexpr double kWalkShare = 0.8;
+/// It makes up for these first seconds later. Workers that live briefly would otherwise never get past the same few
+/// launches.
+constexpr Seconds kBeforeWalk = 2s;
 constexpr auto kTurn = 800ms;
 
 bool has_rows(const Device& device, const Kernel& kernel) {
@@ -110,6 +113,7 @@ bool Planner::owes_walk(const Step& finished, const TimeSpent& spent) const {
   // What follows these phases has to come at once, or on a card that is still hot.
   constexpr Phase kFollowedAtOnce[] = {Phase::cover, Phase::sustained, Phase::heat, Phase::speed};
   if (!walks_ || !hot_beside_walk_.empty() || std::ranges::count(kFollowedAtOnce, finished.phase) > 0) return false;
+  if (spent.total() < kBeforeWalk) return false;
   Seconds others = spent.total();
   for (const Phase phase : {Phase::walk, Phase::sustained, Phase::heat, Phase::memory}) others -= spent.in(phase);
   return spent.in(Phase::walk) < kWalkShare * others;

@@ -207,6 +207,17 @@ TEST(Planner, WhereNoHotJobLeavesRoomTheWalkTakesTurnsWithTheOtherChecks) {
   EXPECT_GE(run.longest_stretch / 60min, 1.0 / 3);
 }
 
+TEST(Planner, TheWalkLeavesAWorkersFirstSecondsToTheLaunchShapesAndThenCatchesUp) {
+  const PaperDevice device;
+  const Planner planner(device, subjects_without(), 1, std::nullopt);
+  TimeSpent spent;
+  spent.add(Phase::edges, 1500ms);
+  EXPECT_FALSE(planner.owes_walk({.phase = Phase::edges}, spent));
+  spent.add(Phase::edges, 500ms);
+  spent.add(Phase::walk, 1500ms);
+  EXPECT_TRUE(planner.owes_walk({.phase = Phase::edges}, spent));
+}
+
 TEST(Roster, AShortAllocationRunsOnlyWhereRoundingCoversIt) {
   const std::vector<SubjectName> bugs = {{"stencil", "short_allocation"}, {"stencil", "out_of_bounds"}};
   for (const auto& [unit, faulting] : {std::pair(128U, 1), {256U, 1}, {64U, 2}, {1U, 2}}) {

@@ -58,8 +58,10 @@ def test_the_walk_goes_on_after_a_restart_and_a_clear_whatever_the_seed(node):
     assert second["kernels"][0]["rarest_defect_seen"] < 0.8 * first["kernels"][0]["rarest_defect_seen"]
 
     steps = by_name(second)[EX2]["results_per_sm"] / 128 / 2048
-    assert steps == first_failing_step() < first_failing_step()
-    assert node.json(f"check {line}", 0)["gpus"][0]["exposure_seconds"] < first["exposure_seconds"]
+    resumed, before_clear = first_failing_step(), first_failing_step()
+    assert steps == resumed < before_clear
+    counted = by_name(node.json(f"check {line}", 0)["gpus"][0])[EX2]["results_per_sm"] / 128 / 2048
+    assert 0 < counted <= first_failing_step() - before_clear
 
 
 def test_the_gaps_between_jobs_add_up_and_the_metrics_go_by_pipe(node):

@@ -24,7 +24,7 @@ bool closes(const LedgerEntry& later, const LedgerEntry& earlier) {
   return !is_one_of<Suspected>(later) && topic_of(later.fact) == topic_of(earlier.fact);
 }
 
-/// Others have done their work once they are appended.
+/// Whether the entry stays in the standing. One that only closes another, or voids coverage, goes to the history alone.
 bool stays_at_hand(const LedgerEntry& entry) {
   return is_one_of<Settled, Missed>(entry) ? accuses(entry) : !is_one_of<Voided>(entry);
 }
@@ -54,7 +54,7 @@ void start_again(Standing& standing) {
   }
   ++standing.revision;
   std::vector<Incident>& incidents = standing.incidents;
-  // Of the incidents that end here, the first say most.
+  // Incidents of earlier clears go first, then the latest: the first ones of a failure show best how it began.
   while (incidents.size() > kClearedIncidents)
     incidents.erase(incidents.front().cleared ? incidents.begin() : incidents.end() - 1);
   for (Incident& incident : incidents) incident.cleared = true;

@@ -1,5 +1,6 @@
 // What the reports and the metrics are drawn from: each card's standing in the ledger, its verdict, and what this
-// process has measured. The measurements start again with the process, and no pass rests on them alone.
+// process has measured. The measurements start again with the process. A burn-in's pass of the links rests on them
+// alone.
 #pragma once
 
 #include <bitset>

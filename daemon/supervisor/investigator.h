@@ -1,5 +1,5 @@
-// Follows each suspicion from the moment that it opens until it is settled. It gathers what assign_blame() needs, and
-// is the only writer of suspicions. Whatever is under way when the process ends stays open in the ledger.
+// Follows each suspicion from the moment that it opens until it is settled. It gathers what assign_blame() needs.
+// Only trouble on a link is followed elsewhere. Whatever is under way when the process ends stays open in the ledger.
 #pragma once
 
 #include <list>

@@ -33,7 +33,7 @@ std::string obstacle_of(const Gpu& gpu) {
                      bytes_text(ready.card.workspace_bytes), bytes_text(ready.card.workspace_asked));
 }
 
-/// Until then, its verdict only says that gpusoak has just started.
+/// Whether the monitor has reported on the card. Before that, its verdict isn't worth logging or storing.
 bool has_been_looked_at(const Gpu& gpu) {
   return !gpu.is_usable() || gpu.watch.survey.heard_at || gpu.watch.lost || gpu.standing.is_blind();
 }

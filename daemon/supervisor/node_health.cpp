@@ -90,7 +90,8 @@ void Node::warn_of(Gpu& gpu, const CardMeasurements& measured, const Measurement
     recorder_.warn(gpu, "over 10% slower than the others of its model in " + join(gpu.work.slow_checks));
 }
 
-/// What an earlier run missed may have needed its heat. So a lighter run lifts that only if it has the limit itself.
+/// A card may miss a limit only when it is hot. So `serve` and `check` lift an earlier run's miss only if they were
+/// given that limit themselves.
 bool Node::may_lift(const Gpu& gpu, const EntryOf<Missed>& missed, bool is_configured) const {
   if (missed.run == recorder_.origin().run) return true;
   if (!has_first_pass(gpu) || gpu.health.vitals.seconds_under_load() == 0) return false;

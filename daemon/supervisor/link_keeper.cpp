@@ -8,7 +8,6 @@ namespace {
 constexpr double kIntervalSeconds = 900;
 constexpr double kLongBurnInSeconds = 240;
 constexpr double kClosingShare = 0.05;
-/// One may fail because a job has just taken a card's memory.
 
 }  // namespace
 

@@ -5,7 +5,8 @@
 
 namespace gpusoak {
 
-/// After this many workers in a row have failed before their first trial, no better one is expected.
+/// After this many workers in a row have failed before their first trial, no better one is expected. One may fail
+/// because a job has just taken a card's memory.
 constexpr uint32_t kMostFalseStarts = 3;
 
 /// How long a command that ends waits for its workers to go, and for its disk.

@@ -16,6 +16,14 @@ constexpr uint32_t kWordsComputed = 3;
 
 }  // namespace
 
+std::vector<uint32_t> sms_with_any(std::span<const uint32_t> counts) {
+  std::vector<uint32_t> sms;
+  for (uint32_t sm = 0; sm < counts.size(); ++sm) {
+    if (counts[sm] > 0) sms.push_back(sm);
+  }
+  return sms;
+}
+
 std::optional<Mismatch> compare_on_host(const Job& job, const WrongTile& tile, std::span<const Word> expected,
                                         bool bounds_only) {
   Mismatch mismatch{.trial = tile.trial, .slot = tile.slot, .tile = tile.tile};

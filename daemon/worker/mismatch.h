@@ -6,6 +6,13 @@
 
 namespace gpusoak {
 
+/// Why a suspicion is dismissed, in a batch or in the walk.
+constexpr const char* kUnsureHost = "the host got two different results for one trial";
+constexpr const char* kOutvotedOnce = "an SM was outvoted by the others, but not again on replay";
+
+/// Of a batch's counts by SM, the SMs that have any.
+std::vector<uint32_t> sms_with_any(std::span<const uint32_t> counts);
+
 /// Nothing if the tile is right. With `bounds_only`, a word is wrong only if it is outside the kernel's error bounds.
 std::optional<Mismatch> compare_on_host(const Job& job, const WrongTile& tile, std::span<const Word> expected,
                                         bool bounds_only = false);

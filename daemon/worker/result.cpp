@@ -4,6 +4,7 @@
 #include <bitset>
 #include <cmath>
 
+#include "daemon/worker/mismatch.h"
 #include "kernels/core/majority.h"
 
 namespace gpusoak {
@@ -88,11 +89,7 @@ Result result_of(const Card& card, const Job& job, const Finding& finding, bool 
   if (rated && outcome.device_seconds > 0)
     result.throughput = job.work_per_trial() * outcome.trials / outcome.device_seconds;
   if (job.form->is_reproducer()) return result;
-  std::vector<uint32_t> sms;
-  for (uint32_t sm = 0; sm < kMaxSms; ++sm) {
-    if (outcome.spread.sm_tiles[sm] > 0) sms.push_back(sm);
-  }
-  result.sms = sms_text(sms);
+  result.sms = sms_text(sms_with_any(outcome.spread.sm_tiles));
   result.evidence = evidence_of(job, outcome);
   return result;
 }

@@ -194,11 +194,8 @@ bool Tester::fails_again(Prepared& prepared, const Outcome& first, std::string_v
 
 Finding Tester::confirm_dissent(Prepared& again, Finding finding, std::string_view phase) {
   if (fails_again(again, finding.outcome, phase)) return finding;
-  std::set<uint32_t> outvoted;
-  for (uint32_t sm = 0; sm < kMaxSms; ++sm) {
-    if (finding.outcome.spread.sm_wrong_tiles[sm] > 0) outvoted.insert(sm);
-  }
-  return dismiss(again.job, Resolution::dissent, "an SM was outvoted by the others, but not again on replay", outvoted);
+  const std::vector<uint32_t> outvoted = sms_with_any(finding.outcome.spread.sm_wrong_tiles);
+  return dismiss(again.job, Resolution::dissent, kOutvotedOnce, {outvoted.begin(), outvoted.end()});
 }
 
 void Tester::flag(const Job& trial) { listener_(Flagged{record_of(trial)}); }

@@ -12,8 +12,6 @@ namespace {
 /// An order of summation that depends on position changes hundreds of elements in every trial.
 constexpr Budget kControl{std::chrono::seconds(1), 8};
 
-constexpr const char* kUnsureHost = "the host got two different results for one trial";
-
 /// The majority is what was wrong, so the counts of dissenters name nobody.
 Finding blame_majority(Finding finding, Mismatch mismatch) {
   mismatch.explanation = "most SMs agree on a result that the host shows to be wrong";

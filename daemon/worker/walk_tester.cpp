@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/worker/mismatch.h"
 #include "kernels/core/majority.h"
 
 namespace gpusoak {
@@ -25,6 +26,9 @@ std::vector<Leg> pieces_of(const Leg& leg) {
     pieces.push_back({leg.row, leg.first_step + done, std::min(length, leg.steps - done)});
   return pieces;
 }
+
+/// The same for the same step, so that a replay audits the lane that was found wrong.
+uint32_t audited_lane(const Leg& leg, const Digests& digests) { return mix(leg.first_step + leg.row) % digests.lanes; }
 
 /// Whether the outvoted SM's result is within the error bounds, and the majority's is not.
 bool is_nearer_the_truth(const WalkMismatch& found, const WrongResult& single) {
@@ -136,7 +140,7 @@ Stint WalkTester::finish(const Report& report) {
   for (size_t index = 0; index < legs_.size(); ++index) {
     const Leg& leg = legs_[index];
     if (leg.steps == 1 && !disputed_legs.contains(index))
-      audits.push_back(poll_of(digests, legs_, index, mix(leg.first_step + leg.row) % digests.lanes));
+      audits.push_back(poll_of(digests, legs_, index, audited_lane(leg, digests)));
   }
 
   stint.is_disputed = !disputed_legs.empty();
@@ -165,7 +169,7 @@ Result WalkTester::test(const Leg& leg, std::string_view phase) {
     const Poll poll = poll_of(digests, legs_, 0, places.front().second);
     found = investigate(poll, poll.sms_without(poll.commonest()).front());
   } else if (is_compared && leg.steps == 1) {
-    found = audit(poll_of(digests, legs_, 0, mix(leg.first_step + leg.row) % digests.lanes));
+    found = audit(poll_of(digests, legs_, 0, audited_lane(leg, digests)));
   }
   convicted_.insert(convicted.begin(), convicted.end());
   Result result = found.value_or(Result{record_of(leg), {is_compared && !has_dismissed_ ? 1U : 0U, 0}});
@@ -219,7 +223,7 @@ std::optional<Result> WalkTester::investigate(const Poll& first, uint32_t sm) {
       wrong_by_sm[other] += std::ranges::count(wrong_sms, other) > 0 ? 1 : 0;
   }
   if (!host_knows && (wrong_sm == kNoSm || wrong_by_sm[wrong_sm] < 2))
-    return dismiss(last.leg, Resolution::dissent, "an SM was outvoted by the others, but not again on replay",
+    return dismiss(last.leg, Resolution::dissent, kOutvotedOnce,
                    wrong_sm == kNoSm ? std::set<uint32_t>() : std::set{wrong_sm});
 
   WalkMismatch found{last.leg, last.lane, right, last.digest_of(wrong_sm).value_or(0), wrong_sm};
@@ -271,8 +275,7 @@ std::optional<Result> WalkTester::audit(const Poll& poll) {
     return std::nullopt;
 
   listener_(Flagged{record_of(leg)});
-  if (lane_results(leg.row, leg.first_step, lane) != expected)
-    return dismiss(leg, Resolution::unresolved, "the host got two different results for one trial");
+  if (lane_results(leg.row, leg.first_step, lane) != expected) return dismiss(leg, Resolution::unresolved, kUnsureHost);
   if (host == expected.end())
     return dismiss(leg, Resolution::unresolved, "the SMs agree on a digest that their single results don't give");
   const RowOperands operands = lane_operands(leg.row, leg.first_step, lane)[host - expected.begin()];

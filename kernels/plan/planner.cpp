@@ -37,9 +37,9 @@ constexpr double kMemoryShare = 0.11;
 /// Of the time outside the stretch. It keeps the card hot while the light checks run.
 constexpr double kHeatShare = 0.45;
 /// The same where the walk runs beside the heat, and so gets no time of its own.
-constexpr double kHeatShareWithWalk = 0.56;
-/// Of this many hot turns, one goes to a job that has the SMs to itself.
-constexpr uint32_t kTurnsPerHotAlone = 10;
+constexpr double kHeatShareWithWalk = 0.535;
+/// Of this many hot turns outside the stretch, one goes to a job that has the SMs to itself. Such jobs draw less power.
+constexpr uint32_t kTurnsPerHotAlone = 7;
 /// The card idles for a moment after each launch of the walk, so those in the stretch are long.
 constexpr auto kStretchWalkTime = 1s;
 /// The memory check runs at half speed beside the walk, and gets more time to keep over half of its trials.
@@ -145,16 +145,20 @@ std::optional<Step> Planner::overdue(const TimeSpent& spent) {
   if (memory_ && spent.in(Phase::memory) < memory_share * spent.total()) return Step{*memory_, Phase::memory, {kTurn}};
   const double heat_share = hot_beside_walk_.empty() ? kHeatShare : kHeatShareWithWalk;
   if (!hot_.empty() && spent.in(Phase::heat) < heat_share * (spent.total() - spent.in(Phase::sustained)))
-    return Step{next_hot_job(), Phase::heat, {kTurn}};
+    return next_heat();
   return std::nullopt;
 }
 
 Job Planner::next_hot_job() {
-  const uint32_t turn = hot_turn_++;
-  if (hot_beside_walk_.empty()) return hot_[turn % hot_.size()];
-  const uint32_t turns_alone = (turn + 1) / kTurnsPerHotAlone;
-  if ((turn + 1) % kTurnsPerHotAlone == 0) return hot_alone_[(turns_alone - 1) % hot_alone_.size()];
-  return hot_beside_walk_[(turn - turns_alone) % hot_beside_walk_.size()];
+  if (hot_beside_walk_.empty()) return hot_[hot_turn_++ % hot_.size()];
+  return hot_beside_walk_[hot_turn_++ % hot_beside_walk_.size()];
+}
+
+Step Planner::next_heat() {
+  ++heat_turns_;
+  const bool is_alone = !hot_beside_walk_.empty() && heat_turns_ % kTurnsPerHotAlone == 0;
+  const Job job = is_alone ? hot_alone_[(heat_turns_ / kTurnsPerHotAlone - 1) % hot_alone_.size()] : next_hot_job();
+  return {job, Phase::heat, {kTurn}};
 }
 
 Step Planner::next_in_stretch() {

@@ -74,6 +74,7 @@ class Planner {
   Step take_queued();
   std::optional<Step> overdue(const TimeSpent& spent);
   Step next_in_stretch();
+  Step next_heat();
   Job next_hot_job();
   void share_heat_with_walk();
   void add_opening();
@@ -99,6 +100,7 @@ class Planner {
   std::optional<Seconds> burn_in_;
   uint32_t cycle_ = 0;
   uint32_t hot_turn_ = 0;
+  uint32_t heat_turns_ = 0;  ///< outside the stretch
   std::deque<Step> queue_;
   size_t opening_ = 0;  ///< how many of the queued steps come before the stretch at the power limit
   Seconds stretch_{0};

@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 3.38 REQUIRED)
 find_package(tomlplusplus REQUIRED)
+find_package(ZLIB REQUIRED)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 embed_page_files(${CMAKE_CURRENT_SOURCE_DIR}/report/page ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
@@ -11,7 +12,7 @@ join_by_folder(sources ${sources})
 add_library(gpusoak_daemon STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp)
 target_link_libraries(gpusoak_daemon
   PUBLIC gpusoak_capsule_player gpusoak_metrics Boost::headers fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE CLI11::CLI11 spdlog::spdlog SQLite::SQLite3 tomlplusplus::tomlplusplus PkgConfig::xxhash)
+  PRIVATE CLI11::CLI11 spdlog::spdlog SQLite::SQLite3 tomlplusplus::tomlplusplus PkgConfig::xxhash ZLIB::ZLIB)
 
 # The daemon mostly waits, and optimizing it further would only lengthen the build. Sanitized code is slower still to
 # compile. The kernels' host references stay optimized, or goldens would take too long.

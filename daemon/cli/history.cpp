@@ -15,10 +15,7 @@ ExitCode show_history(const Config& config) {
   if (files.empty())
     throw Refusal(ExitCode::inconclusive,
                   "there is no history, since no state is in " + places_for(config).state_dir.string());
-  const UnixTime until = config.until.value_or(unix_now());
-  const UnixTime asked = std::max(0.0, config.since.value_or(until - 30 * kSecondsPerDay));
-  if (asked > until)
-    throw UsageError(fmt::format("--since is {}, which is after {}", iso_time(asked), iso_time(until)));
+  const auto [asked, until] = asked_time(config);
   const UnixTime since = config.lists_jobs ? asked : static_cast<double>(day_of(asked)) * kSecondsPerDay;
   std::vector<CardHistory> cards = history_of_gpus(files.front(), since, config.gpus);
   std::vector<CardJobs> jobs;

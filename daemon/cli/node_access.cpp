@@ -2,6 +2,7 @@
 
 #include "daemon/ledger/job_file.h"
 #include "daemon/ledger/state_file.h"
+#include "daemon/report/history_report.h"
 #include "daemon/report/report.h"
 #include "daemon/supervisor/places.h"
 #include "daemon/supervisor/stored_node.h"
@@ -82,12 +83,36 @@ std::vector<CardHistory> history_of_gpus(const std::filesystem::path& file, Unix
   return cards;
 }
 
+TimeSpan asked_time(const Config& config) {
+  const UnixTime until = config.until.value_or(unix_now());
+  const UnixTime since = std::max(0.0, config.since.value_or(until - 30 * kSecondsPerDay));
+  if (since > until)
+    throw UsageError(fmt::format("--since is {}, which is after {}", iso_time(since), iso_time(until)));
+  return {since, until};
+}
+
+Json trouble_in_asked_time(const Config& config) {
+  const auto [since, until] = asked_time(config);
+  Json history = {{"since", iso_time(since)}, {"until", iso_time(until)}, {"events", nullptr}};
+  const std::vector<std::filesystem::path> files = existing_state_files(config);
+  try {
+    std::vector<CardHistory> cards = files.empty() ? std::vector<CardHistory>() : read_history(files.front(), since);
+    // A card that was first seen later has no history of that time, which isn't the same as a clean one.
+    std::erase_if(cards,
+                  [&](const CardHistory& card) { return card.drivers.empty() || card.drivers.front().time > until; });
+    for (CardHistory& card : cards) card.drop_after(until);
+    if (!cards.empty()) history["events"] = trouble_json(cards, since);
+  } catch (const std::runtime_error& error) {
+    log::warning("the report will have no history: {}", error.what());
+  }
+  return history;
+}
+
 void name_suspect_jobs(Json& report, const Config& config) try {
   constexpr size_t kNamed = 10;
+  const std::vector<std::filesystem::path> files = existing_state_files(config);
   for (Json& gpu : report.at("gpus")) {
-    if (gpu.value("first_failure", Json()).is_null()) continue;
-    const std::vector<std::filesystem::path> files = existing_state_files(config);
-    if (files.empty()) return;
+    if (files.empty() || gpu.at("first_failure").is_null()) continue;
     const Json& start = gpu.at("suspect_since");
     const UnixTime since = start.is_null() ? 0 : parse_iso_time(start).value_or(0);
     const std::vector<JobRecord> jobs = read_jobs(job_file_of(files.front()), gpu.at("uuid"), since, unix_now());

@@ -20,6 +20,16 @@ void narrow(Json& report, const std::vector<std::string>& names);
 std::vector<CardHistory> history_of_gpus(const std::filesystem::path& file, UnixTime since,
                                          std::span<const std::string> names);
 
+struct TimeSpan {
+  UnixTime since = 0;
+  UnixTime until = 0;
+};
+
+/// That of --since and --until. Throws UsageError if they are the wrong way round.
+TimeSpan asked_time(const Config& config);
+/// What the state holds against the cards in that time, for a report. Its events are null if there is no history.
+Json trouble_in_asked_time(const Config& config);
+
 /// Adds a next step that names them to each failed card of a report. Only those who can read the state get these names.
 void name_suspect_jobs(Json& report, const Config& config);
 

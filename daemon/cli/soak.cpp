@@ -1,5 +1,6 @@
 // serve, burn-in and check: the same supervisor, until it is stopped or until its work is done.
 #include "daemon/cli/commands.h"
+#include "daemon/cli/node_access.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/settings.h"
 #include "daemon/report/report.h"
@@ -62,6 +63,7 @@ ExitCode serve(const Config& config) {
 
 ExitCode burn_in(const Config& config) {
   check_output_files(config);
+  const Json history = config.since || config.until ? trouble_in_asked_time(config) : Json();
   log::never_wait();
   Service service(config, rereading(config));
   ProgressDisplay progress(config.duration);
@@ -71,8 +73,14 @@ ExitCode burn_in(const Config& config) {
 
   NodeStatus node = service.status();
   node.is_finished = true;
-  const Json report = make_report(node, false);
-  const bool has_page = write_output(config.html, report_page(make_report(node, true), false));
+  const auto final_report = [&](bool pictures) {
+    Json report = make_report(node, pictures);
+    name_suspect_jobs(report, config);
+    if (!history.is_null()) report["history"] = history;
+    return report;
+  };
+  const Json report = final_report(false);
+  const bool has_page = config.html.empty() || write_output(config.html, report_page(final_report(true), false));
   const bool has_junit = write_output(config.junit, report_junit(report));
   // After the files, since a terminal can block for good.
   print(config, report, report_text(report));

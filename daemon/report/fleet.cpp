@@ -163,6 +163,29 @@ Json least_tried_json(std::span<const NodeReport> reports) {
   return least;
 }
 
+double least_exposure(const NodeReport& report) {
+  const auto least = std::ranges::min_element(report.cards, {}, &NodeReport::Card::exposure_seconds);
+  return least == report.cards.end() ? 0 : least->exposure_seconds.value_or(0);
+}
+
+/// The likeliest culprit first: by verdict, then by history, then by how little was tested.
+Json ranking_json(std::span<const NodeReport> reports) {
+  std::vector<std::reference_wrapper<const NodeReport>> ranked(reports.begin(), reports.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const NodeReport& report) {
+    const NodeReport::Past past = report.past.value_or(NodeReport::Past());
+    return std::tuple(report.judgement.verdict, past.faults, past.warnings, !past.is_known, -least_exposure(report));
+  });
+  Json ranking = Json::array();
+  for (const NodeReport& report : ranked) {
+    Json& node = ranking.emplace_back(Json{
+        {"host", report.host}, {"verdict", report.judgement.verdict}, {"exposure_seconds", least_exposure(report)}});
+    if (!report.past) continue;
+    const auto& [is_known, faults, warnings, worst] = *report.past;
+    node["history"] = is_known ? Json{{"faults", faults}, {"warnings", warnings}, {"worst", worst}} : Json();
+  }
+  return ranking;
+}
+
 }  // namespace
 
 Json summarize_fleet(std::vector<NodeReport> reports, std::span<const std::string> expected_hosts) {
@@ -209,6 +232,7 @@ Json summarize_fleet(std::vector<NodeReport> reports, std::span<const std::strin
           {"counts", counts},
           {"least_tried", least_tried_json(reports)},
           {"outliers", outliers},
+          {"ranking", ranking_json(reports)},
           {"warnings", warnings}};
 }
 

@@ -29,6 +29,14 @@ struct NodeReport {
     std::optional<double> exposure_seconds = {};
   };
 
+  /// Of the time that the burn-in was asked about.
+  struct Past {
+    bool is_known = false;
+    size_t faults = 0;
+    size_t warnings = 0;
+    std::string worst = {};  ///< the first fault, or else the first warning
+  };
+
   std::string file = {};
   std::string host = {};
   Reported judgement = {};
@@ -42,6 +50,7 @@ struct NodeReport {
   double memory_bytes = 0;  ///< the least that a card had covered
   std::vector<Card> cards = {};
   Measurements measurements = {};  ///< its cards are in the same order
+  std::optional<Past> past = {};
 };
 
 /// A file that can't be read, or isn't a whole report, gives an inconclusive one that says why.

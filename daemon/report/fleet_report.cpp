@@ -30,6 +30,23 @@ std::string least_tried_line(const Json& summary) {
                      training_text(least.at("exposure_seconds")));
 }
 
+/// The nodes whose reports have a history, unless that is clean.
+Rows history_rows(const Json& summary) {
+  Rows rows{{"Rank", "Node", "Verdict", "Faults", "Warnings", "In the time that was asked about"}};
+  size_t rank = 0;
+  for (const Json& node : summary.at("ranking")) {
+    std::vector<std::string> row{std::to_string(++rank),           node.at("host"), node.at("verdict"), "-", "-",
+                                 "It has no history of that time."};
+    if (!node.contains("history")) continue;
+    if (const Json& past = node.at("history"); !past.is_null()) {
+      if (past.at("faults") == 0 && past.at("warnings") == 0) continue;
+      row = {row[0], row[1], row[2], past.at("faults").dump(), past.at("warnings").dump(), past.at("worst")};
+    }
+    rows.push_back(row);
+  }
+  return rows;
+}
+
 /// Those that have more than their heading.
 std::vector<Rows> fleet_tables(const Json& summary) {
   Rows nodes{{"Node", "Verdict", "Affected", "Why"}};
@@ -44,7 +61,7 @@ std::vector<Rows> fleet_tables(const Json& summary) {
           {node.at("host"), "GPU " + card.at("gpu").dump(), card.at("serial"), card.at("incident"), card.at("uuid")});
   }
   for (const Json& warning : summary.at("warnings")) warnings.push_back({warning.at("host"), warning.at("text")});
-  std::vector<Rows> tables{nodes, failures, warnings};
+  std::vector<Rows> tables{nodes, failures, history_rows(summary), warnings};
   std::erase_if(tables, [](const Rows& rows) { return rows.size() == 1; });
   return tables;
 }

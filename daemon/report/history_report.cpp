@@ -1,6 +1,7 @@
 #include "daemon/report/history_report.h"
 
 #include <fmt/core.h>
+#include <pwd.h>
 
 #include <cmath>
 
@@ -46,8 +47,7 @@ Json card_json(const CardHistory& card) {
   Json out = {{"gpu", id.index},     {"uuid", id.uuid}, {"model", id.model},
               {"serial", id.serial}, {"pci", id.pci},   {"removed", card.removed}};
   out["incidents"] = card.incidents;
-  out["first_failure"] = card.suspect ? Json(iso_time(card.suspect->first_failure)) : Json();
-  out["suspect_since"] = card.suspect && card.suspect->since ? Json(iso_time(*card.suspect->since)) : Json();
+  add_suspect_period(out, card.suspect);
   out["verdicts"] = out["events"] = out["cleared"] = out["days"] = Json::array();
   for (const auto& [judged, time, run] : card.verdicts)
     add_judgement(out["verdicts"].emplace_back(Json{{"time", iso_time(time)}, {"driver", card.driver_at(time)}}),
@@ -59,23 +59,42 @@ Json card_json(const CardHistory& card) {
   return out;
 }
 
-Rows event_rows(const CardHistory& card) {
-  // Within one second, an incident comes before the verdict that it causes.
-  std::multimap<std::string, std::vector<std::string>> events;
-  for (const IncidentSummary& incident : card.incidents)
-    events.insert({incident.time, {incident.time, incident.driver, "incident " + incident.id, incident.text}});
-  std::multimap<UnixTime, std::pair<std::string, std::string>> changes;
-  for (const auto& [event, time, run] : card.events) changes.insert({time, {event.code, event.text}});
-  for (const UnixTime time : card.clears) changes.insert({time, {"cleared", ""}});
+struct Event {
+  enum Weight { routine, warning, fault };
+  std::string time = {};
+  std::string driver = {};
+  std::string what = {};
+  std::string details = {};
+  Weight weight = routine;
+};
+
+/// In the order of time. Within one second, an incident comes before the verdict that it causes.
+std::vector<Event> events_of(const CardHistory& card) {
+  std::multimap<UnixTime, Event> changes;
+  const auto add = [&](UnixTime time, const std::string& what, const std::string& details, Event::Weight weight) {
+    changes.insert({time, {iso_time(time), card.driver_at(time), what, details, weight}});
+  };
+  for (const auto& [event, time, run] : card.events) add(time, event.code, event.text, Event::warning);
+  for (const UnixTime time : card.clears) add(time, "cleared", "", Event::routine);
   for (const auto& [judged, time, run] : card.verdicts) {
     const Judgement& judgement = judged.judgement;
-    changes.insert(
-        {time, {fmt::format("{} {}", name_of(judgement.verdict()), judgement.reason_code()), judgement.text}});
+    const bool is_routine = std::set{Reason::none, Reason::untested, Reason::busy}.contains(judgement.reason);
+    const Event::Weight weight = judgement.verdict() == Verdict::fail ? Event::fault : Event::warning;
+    add(time, fmt::format("{} {}", name_of(judgement.verdict()), judgement.reason_code()), judgement.text,
+        is_routine ? Event::routine : weight);
   }
-  for (const auto& [time, change] : changes)
-    events.insert({iso_time(time), {iso_time(time), card.driver_at(time), change.first, change.second}});
+  std::vector<Event> events;
+  events.reserve(card.incidents.size() + changes.size());
+  for (const IncidentSummary& incident : card.incidents)
+    events.push_back({incident.time, incident.driver, "incident " + incident.id, incident.text, Event::fault});
+  for (auto& [time, event] : changes) events.push_back(std::move(event));
+  std::ranges::stable_sort(events, {}, &Event::time);
+  return events;
+}
+
+Rows event_rows(const CardHistory& card) {
   Rows rows{{"Time", "Driver", "Event", "Details"}};
-  for (const auto& [time, row] : events) rows.push_back(row);
+  for (const Event& event : events_of(card)) rows.push_back({event.time, event.driver, event.what, event.details});
   return rows;
 }
 
@@ -93,6 +112,23 @@ Rows day_rows(const CardHistory& card) {
   return rows;
 }
 
+/// A directory server may be slow, so the monitor stores a process's user as a number.
+class UserNames {
+ public:
+  std::optional<std::string> of(const JobRecord& job) {
+    constexpr std::string_view kKey = " uid=";
+    const size_t place = job.id.rfind(kKey);
+    if (place == std::string::npos) return std::nullopt;
+    const auto id = static_cast<uid_t>(std::strtoul(&job.id[place + kKey.size()], nullptr, 10));
+    const auto [entry, is_new] = names_.try_emplace(id);
+    if (const passwd* const account = is_new ? getpwuid(id) : nullptr) entry->second = account->pw_name;
+    return entry->second;
+  }
+
+ private:
+  std::map<uid_t, std::optional<std::string>> names_;
+};
+
 bool is_suspect(const JobRecord& job, const CardHistory& card) {
   return card.suspect && (!job.ended || *job.ended >= std::floor(card.suspect->since.value_or(0)));
 }
@@ -100,15 +136,17 @@ bool is_suspect(const JobRecord& job, const CardHistory& card) {
 }  // namespace
 
 Json jobs_json(std::span<const CardJobs> cards) {
+  UserNames users;
   Json all = Json::array();
   for (const auto& [card, jobs] : cards) {
     for (const JobRecord& job : jobs) {
       Json& out = all.emplace_back(Json::object());
       out["id"] = job.id;
+      out["user"] = users.of(job);
       out["gpu"] = card.identity.index;
       out["uuid"] = card.identity.uuid;
       out["started"] = iso_time(job.started);
-      out["ended"] = job.ended ? Json(iso_time(*job.ended)) : Json();
+      out["ended"] = time_or_null(job.ended.value_or(0));
       out["suspect"] = is_suspect(job, card);
     }
   }
@@ -116,14 +154,34 @@ Json jobs_json(std::span<const CardJobs> cards) {
 }
 
 std::string jobs_text(std::span<const CardJobs> cards) {
+  UserNames users;
   Rows rows{{"GPU", "Started", "Ended", "Suspect", "Job"}};
   for (const auto& [card, jobs] : cards) {
     for (const JobRecord& job : jobs) {
+      const std::optional<std::string> user = users.of(job);
       rows.push_back({std::to_string(card.identity.index) + (card.removed ? " (removed)" : ""), iso_time(job.started),
-                      job.ended ? iso_time(*job.ended) : "not yet", is_suspect(job, card) ? "yes" : "no", job.id});
+                      job.ended ? iso_time(*job.ended) : "not yet", is_suspect(job, card) ? "yes" : "no",
+                      user ? job.id + " user=" + *user : job.id});
     }
   }
   return "\n" + (rows.size() > 1 ? table_text(rows) : wrapped("No job was recorded in this time."));
+}
+
+Json trouble_json(std::span<const CardHistory> cards, UnixTime since) {
+  const std::string start = iso_time(since);
+  Json all = Json::array();
+  for (const CardHistory& card : cards) {
+    for (const Event& event : events_of(card)) {
+      if (event.weight == Event::routine || event.time < start) continue;
+      all.push_back({{"gpu", card.identity.index},
+                     {"uuid", card.identity.uuid},
+                     {"time", event.time},
+                     {"event", event.what},
+                     {"text", event.details},
+                     {"fault", event.weight == Event::fault}});
+    }
+  }
+  return all;
 }
 
 Json history_json(std::span<const CardHistory> cards) {

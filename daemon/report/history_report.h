@@ -10,6 +10,8 @@ namespace gpusoak {
 /// Its list of GPUs.
 Json history_json(std::span<const CardHistory> cards);
 std::string history_text(std::span<const CardHistory> cards);
+/// Incidents, health events, and verdicts that speak against a card.
+Json trouble_json(std::span<const CardHistory> cards, UnixTime since);
 
 struct CardJobs {
   const CardHistory& card;

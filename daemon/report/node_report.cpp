@@ -57,6 +57,19 @@ std::vector<LinkSpeed> link_speeds_of(const Json& links) {
   return speeds;
 }
 
+NodeReport::Past past_of(const Json& events) {
+  NodeReport::Past past{.is_known = !events.is_null()};
+  for (const Json& event : events) {
+    const bool is_fault = event.at("fault");
+    if (past.faults == 0 && (is_fault || past.warnings == 0)) {
+      past.worst = fmt::format("GPU {} at {}: {}", event.at("gpu").get<int>(), event.at("time").get<std::string>(),
+                               event.at("text").get<std::string>());
+    }
+    ++(is_fault ? past.faults : past.warnings);
+  }
+  return past;
+}
+
 /// A verdict only ever gets worse.
 void object(NodeReport& report, NodeReport::Card& card, const Judgement& objection) {
   if (objection.verdict() > card.verdict) {
@@ -95,6 +108,7 @@ NodeReport read_node_report(const std::filesystem::path& path) {
         report.judgement = {card.verdict, gpu.value("reason_code", ""), card.reason};
     }
     if (json.contains("links")) report.measurements.links = link_speeds_of(json.at("links"));
+    if (json.contains("history")) report.past = past_of(json.at("history").at("events"));
     if (report.cards.empty() && report.judgement.verdict == Verdict::pass) throw UsageError("it passes no GPU");
     return report;
   } catch (const std::exception& error) {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "daemon/ledger/suspect_period.h"
 #include "daemon/ledger/verdict.h"
 #include "daemon/ledger/xids.h"
 #include "daemon/report/instruction_status.h"
@@ -14,8 +13,6 @@ namespace gpusoak {
 namespace {
 
 constexpr int kReportFormat = 1;
-
-Json time_or_null(UnixTime time) { return time > 0 ? Json(iso_time(time)) : Json(); }
 
 Json tally_json(const Tally& total, const Tally& run) {
   return {{"trials", total.trials},
@@ -219,9 +216,7 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
               {"warnings", warnings_of(gpu)},
               {"incident_count", gpu.standing.incident_count()},
               {"incidents", gpu.standing.diagnosed_incidents()}};
-  const SuspectPeriod period = suspect_period(gpu.standing).value_or(SuspectPeriod());
-  out["first_failure"] = time_or_null(period.first_failure);
-  out["suspect_since"] = time_or_null(period.since.value_or(0));
+  add_suspect_period(out, suspect_period(gpu.standing));
   add_judgement(out, gpu.judgement);
   out["next_steps"] = Json::array();
   for (const auto& [text, commands] : next_steps(gpu, node))
@@ -234,6 +229,13 @@ Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
 }
 
 }  // namespace
+
+Json time_or_null(UnixTime time) { return time > 0 ? Json(iso_time(time)) : Json(); }
+
+void add_suspect_period(Json& out, const std::optional<SuspectPeriod>& period) {
+  out["first_failure"] = time_or_null(period ? period->first_failure : 0);
+  out["suspect_since"] = time_or_null(period ? period->since.value_or(0) : 0);
+}
 
 void add_judgement(Json& out, const Judgement& judgement) {
   out["verdict"] = judgement.verdict();

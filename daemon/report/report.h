@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/ledger/json.h"
+#include "daemon/ledger/suspect_period.h"
 #include "daemon/report/status.h"
 #include "daemon/support/terminal.h"
 
@@ -13,6 +14,8 @@ Json make_report(const NodeStatus& node, bool pictures);
 Json verdict_report(const NodeStatus& node);
 Json clearing_report(std::span<const GpuIdentity> cleared);
 
+Json time_or_null(UnixTime time);
+void add_suspect_period(Json& out, const std::optional<SuspectPeriod>& period);
 void add_judgement(Json& out, const Judgement& judgement);
 Verdict verdict_of(const Json& report);
 /// " [SIMULATED]", " [INJECTED]", both, or nothing.

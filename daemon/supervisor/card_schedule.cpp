@@ -14,6 +14,14 @@ bool has_had_a_turn(const Gpu& gpu, const SubjectName& capsule) {
   return gpu.work.subjects.at(capsule).tally.trials > 0 && !is_cleared;
 }
 
+Resumption resumption_of(const Gpu& gpu) {
+  Resumption resumption{gpu.worker.plan_position};
+  for (const auto& [subject, total] : gpu.standing.totals) {
+    if (subject.is_check()) resumption.covered_at[subject.kernel] = total.covered_at;
+  }
+  return resumption;
+}
+
 }  // namespace
 
 CardSchedule::CardSchedule(const Spawner& spawn, Node& node, uint64_t plan_seed, std::string cache_dir,
@@ -163,7 +171,7 @@ Assignment CardSchedule::common_assignment() const {
   const Config& config = node_.config();
   return {.order = Soak{.subjects = node_.checks().subjects(), .data_seed = config.seed, .cache_dir = cache_dir_},
           .plan_seed = plan_seed_,
-          .memory = config.memory.value_or(MemoryRequest{.share = node_.policy().has_end() ? 0.9 : 0}),
+          .memory = config.memory.value_or(MemoryRequest{.share = node_.policy().has_end() || config.hooks ? 0.9 : 0}),
           .duty = config.duty,
           .allow_faults = config.allow_faults,
           .hang_seconds = config.hang_timeout,
@@ -181,6 +189,7 @@ Assignment CardSchedule::assignment_for(const Slot& slot) {
   Soak& soak = std::get<Soak>(assignment.order);
   soak.fresh_seed = node_.recorder().new_seed();
   soak.walked = gpu.standing.walked();
+  if (!node_.policy().has_end()) soak.resumption = resumption_of(gpu);
   soak.burn_in_seconds = node_.policy().heating_seconds(node_.seconds_run());
   std::erase_if(soak.subjects,
                 [&](const SubjectName& name) { return name.is_capsule() || gpu.work.switched_off.contains(name); });

@@ -150,6 +150,10 @@ void CheckBook::hear(const Gpu& gpu, const Message& message) {
   if (const auto* note = std::get_if<Note>(&message)) return take_note(gpu, *note);
   if (const auto* doubted = std::get_if<Doubted>(&message)) return investigator_.doubt(gpu, doubted->trial);
   worker_of(gpu).batch_started_at.reset();
+  if (const auto* position = std::get_if<PlanPosition>(&message)) {
+    worker_of(gpu).plan_position = *position;
+    return;
+  }
   if (const auto* running = std::get_if<Running>(&message)) {
     worker_of(gpu).batch_started_at = recorder_.seconds_run();
     work_of(gpu).phase = running->phase;

@@ -49,6 +49,7 @@ struct Config {
   std::vector<std::string> exclude;
   std::optional<uint64_t> seed;
   std::filesystem::path state_dir;
+  std::string node_name;
   std::optional<Endpoint> listen;
   bool json = false;
   uint32_t simulate = 0;

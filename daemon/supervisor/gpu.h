@@ -28,6 +28,7 @@ struct WorkerState {
   std::string error = {};  ///< why the last worker gave up, until one runs a trial again
   double started_at = 0;   ///< when one last got through its start, or failed in it
   std::optional<double> batch_started_at = {};
+  PlanPosition plan_position = {};
   std::map<std::string, SmSet> sms_towards_cover = {};   ///< by check
   std::map<std::string, uint32_t> address_clashes = {};  ///< by capsule, in a row
   std::string capsule_error = {};  ///< why one that has qualified, and suits the card, can't be run

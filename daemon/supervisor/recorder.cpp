@@ -10,7 +10,9 @@ uint64_t random_number() {
   return uint64_t{random()} << 32 | random();
 }
 
-Origin Origin::here_and_now() { return {unix_now(), host_name(), boot_id(), random_number()}; }
+Origin Origin::here_and_now(const std::string& node_name) {
+  return {unix_now(), node_name.empty() ? host_name() : node_name, boot_id(), random_number()};
+}
 
 Recorder::Recorder(const Config& config, Ledger& ledger, const Origin& origin)
     : config_(config),

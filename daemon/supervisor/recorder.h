@@ -16,7 +16,8 @@ struct Origin {
   std::string boot = {};
   uint64_t run = 0;
 
-  static Origin here_and_now();
+  /// With no name, the node has its host's.
+  static Origin here_and_now(const std::string& node_name = {});
 };
 
 class Recorder {

@@ -72,7 +72,7 @@ std::shared_ptr<Disk> Site::open_disk(const Config& config) const {
 }
 
 Surroundings Site::surroundings(const Config& config, EventLoop& loop) const {
-  Surroundings real{.origin = Origin::here_and_now(),
+  Surroundings real{.origin = Origin::here_and_now(config.node_name),
                     .clock = unix_now,
                     .spawn = process_spawner(loop),
                     .make_background = [&loop] { return make_background_thread(loop); },

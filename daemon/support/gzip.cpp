@@ -1,33 +1,27 @@
 #include "daemon/support/gzip.h"
 
-#include <boost/beast/zlib/deflate_stream.hpp>
-#include <boost/crc.hpp>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <stdexcept>
 
 namespace gpusoak {
 
-/// Beast deflates, and RFC 1952 puts ten bytes before that and two little-endian words after it.
 std::string gzipped(std::string_view content) {
-  namespace zlib = boost::beast::zlib;
-  std::string packed = {'\x1f', '\x8b', 8, 0, 0, 0, 0, 0, 0, 3};
-  const size_t header_size = packed.size();
-  zlib::deflate_stream stream;
-  stream.reset(1, 15, 8, zlib::Strategy::normal);
-  packed.resize(header_size + zlib::deflate_upper_bound(content.size()));
-  zlib::z_params flow{.next_in = content.data(),
-                      .avail_in = content.size(),
-                      .next_out = &packed[header_size],
-                      .avail_out = packed.size() - header_size};
-  boost::system::error_code outcome;
-  stream.write(flow, zlib::Flush::finish, outcome);
-  if (outcome != zlib::error::end_of_stream)
-    throw std::logic_error("a page didn't fit the bound for its compressed size");
-  packed.resize(header_size + flow.total_out);
-
-  boost::crc_32_type crc;
-  crc.process_bytes(content.data(), content.size());
-  for (const uint32_t word : {crc.checksum(), static_cast<uint32_t>(content.size())}) {
-    for (int shift = 0; shift < 32; shift += 8) packed += static_cast<char>(word >> shift);
-  }
+  constexpr int kWithGzipHeader = 16;
+  constexpr int kUsualMemoryLevel = 8;
+  z_stream stream{};
+  const int started = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + kWithGzipHeader, kUsualMemoryLevel,
+                                   Z_DEFAULT_STRATEGY);
+  if (started != Z_OK) throw std::runtime_error(zError(started));
+  std::string packed(deflateBound(&stream, content.size()), 0);
+  stream.next_in = reinterpret_cast<const Bytef*>(content.data());
+  stream.avail_in = static_cast<uInt>(content.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  deflate(&stream, Z_FINISH);  // it can't fail with that much room
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
   return packed;
 }
 

@@ -62,10 +62,11 @@ class Worker {
     run_batch(prepared, {1s, 1}, "faulting", false);
   }
 
-  [[noreturn]] void soak(const std::vector<Subject>& subjects, std::optional<Seconds> burn_in) {
+  [[noreturn]] void soak(const std::vector<Subject>& subjects, const Soak& order) {
     goldens_.keep_rolling();
     if (walk_.has_rows()) paced([&] { walk_.touch_each(phase_name(Phase::cover)); });
-    Planner planner(tester_.device(), subjects, assignment_.plan_seed, burn_in);
+    Planner planner(tester_.device(), subjects, assignment_.plan_seed, std::optional<Seconds>(order.burn_in_seconds),
+                    order.resumption);
     TimeSpent spent;
     const auto prepare_next = [&](std::optional<Turn> finished) {
       return std::async(std::launch::async, [&, spent, finished = std::move(finished)]() mutable {
@@ -78,6 +79,7 @@ class Worker {
     for (uint32_t steps = 0;; ++steps) {
       const auto start = Clock::now();
       if (steps % kStepsPerSelfTest == 0) self_tests_due_ = {Data::cached, Data::fresh};
+      if (!order.burn_in_seconds) parent_.send(turn.step.position);
       take_turn(turn);
       while (next.wait_for(0s) != std::future_status::ready) {
         run_step(turn, {std::min(kFiller.time, turn.step.budget.time)}, false);
@@ -299,7 +301,7 @@ void carry_out(Parent& parent, const Assignment& assignment, const Soak& order) 
   parent.send(roster.ready);
   if (roster.ready.one_shot) return worker.run_faulting(roster.faulting.front());
   if (roster.subjects.empty()) throw DeviceError("none of the selected kernels can run on this GPU");
-  worker.soak(roster.subjects, std::optional<Seconds>(order.burn_in_seconds));
+  worker.soak(roster.subjects, order);
 }
 
 void carry_out(Parent& parent, const Assignment& assignment, const Experiment& order) {

@@ -1,6 +1,7 @@
 #include "kernels/plan/planner.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/instructions/row.h"
 #include "kernels/plan/launch_space.h"
@@ -48,9 +49,6 @@ constexpr double kMemoryShareWithWalk = 0.135;
 constexpr double kLightBatchShare = 0.6;
 /// The walk's own time, as a share of the other checks' time. They keep over half of their trials.
 constexpr double kWalkShare = 0.8;
-/// It makes up for these first seconds later. Workers that live briefly would otherwise never get past the same few
-/// launches.
-constexpr Seconds kBeforeWalk = 2s;
 constexpr auto kTurn = 800ms;
 
 bool has_rows(const Device& device, const Kernel& kernel) {
@@ -73,7 +71,8 @@ std::vector<Job> hottest_jobs(const Device& device, std::span<const Job> heavy) 
 
 }  // namespace
 
-Planner::Planner(const Device& device, std::vector<Subject> subjects, uint64_t seed, std::optional<Seconds> burn_in)
+Planner::Planner(const Device& device, std::vector<Subject> subjects, uint64_t seed, std::optional<Seconds> burn_in,
+                 const Resumption& resumption)
     : device_(device), subjects_(std::move(subjects)), dice_(seed), burn_in_(burn_in) {
   for (const Subject& subject : subjects_) {
     if (!subject.form->is_reproducer()) checks_.push_back(subject);
@@ -88,7 +87,33 @@ Planner::Planner(const Device& device, std::vector<Subject> subjects, uint64_t s
   if (!hot_.empty()) stretch_ = std::max(kLeastStretch, burn_in.value_or(0s) / 3);
   // Tiled checks first: their goldens are quick, so the first verified trial doesn't wait for a library to load.
   std::stable_partition(checks_.begin(), checks_.end(), [](const Subject& check) { return check.form->is_tiled(); });
-  add_opening();
+  resume(resumption);
+}
+
+/// Every worker covers the card first, since the last job may have left it damaged.
+void Planner::resume(const Resumption& resumption) {
+  add_cover();
+  std::deque<Step> cover = std::exchange(queue_, {});
+  std::ranges::stable_sort(cover, {}, [&](const Step& step) {
+    const auto found = resumption.covered_at.find(step.job.kernel->name);
+    return found == resumption.covered_at.end() ? 0 : found->second;
+  });
+  const PlanPosition& from = resumption.position;
+  for (Step& step : cover) step.position = from;
+
+  if (from.cycle == 0) {
+    add_opening();
+  } else {
+    cycle_ = from.cycle - 1;
+    add_cycle();
+  }
+  queue_.erase(queue_.begin(), queue_.begin() + std::min<ptrdiff_t>(from.steps, std::ssize(queue_)));
+  opening_ = std::min(opening_, queue_.size()) + cover.size();
+  queue_.insert(queue_.begin(), cover.begin(), cover.end());
+}
+
+void Planner::number_steps() {
+  for (uint32_t place = 0; place < queue_.size(); ++place) queue_[place].position = {cycle_, place + 1};
 }
 
 void Planner::share_heat_with_walk() {
@@ -108,7 +133,6 @@ bool Planner::owes_walk(const Step& finished, const TimeSpent& spent) const {
   // What follows these phases has to come at once, or on a card that is still hot.
   constexpr Phase kFollowedAtOnce[] = {Phase::cover, Phase::sustained, Phase::heat, Phase::speed};
   if (!walks_ || !hot_beside_walk_.empty() || std::ranges::count(kFollowedAtOnce, finished.phase) > 0) return false;
-  if (spent.total() < kBeforeWalk) return false;
   Seconds others = spent.total();
   for (const Phase phase : {Phase::walk, Phase::sustained, Phase::heat, Phase::memory}) others -= spent.in(phase);
   return spent.in(Phase::walk) < kWalkShare * others;
@@ -167,7 +191,6 @@ Step Planner::next_in_stretch() {
 }
 
 void Planner::add_opening() {
-  add_cover();
   // The first edges are those at which occupancy bugs show. A short burn-in then gets to full power early.
   add_edges(0, 2);
   for (const Job& job : heavy_) {
@@ -177,6 +200,7 @@ void Planner::add_opening() {
   add_fresh();
   add_edges(2, kEdgeCount);
   if (hot_.empty() || burn_in_ >= kLongBurnIn) opening_ = queue_.size();
+  number_steps();
 }
 
 void Planner::add_cycle() {
@@ -187,10 +211,12 @@ void Planner::add_cycle() {
     add_sweep();
     add_fresh();
   }
-  if (hot_.empty()) return;
-  add_load_steps();
-  add_checks_near_heat();
-  add_fresh();
+  if (!hot_.empty()) {
+    add_load_steps();
+    add_checks_near_heat();
+    add_fresh();
+  }
+  number_steps();
 }
 
 void Planner::add_cover() {

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "kernels/device/device.h"
+#include "kernels/plan/plan_position.h"
 
 namespace gpusoak {
 
@@ -53,6 +54,7 @@ struct Step {
   Seconds duration{0};                      ///< batches are repeated for this long
   std::chrono::milliseconds rest{0};        ///< idle time after each batch
   std::optional<Seconds> rated_after = {};  ///< from then on, its throughput is comparable with other GPUs'
+  PlanPosition position = {};               ///< of the plan, once this step has begun
 
   /// Whether extra time for a failing check may follow it. That would break the stretch at the power limit, or delay
   /// the first pass.
@@ -62,7 +64,8 @@ struct Step {
 class Planner {
  public:
   /// A burn-in gives its length, and gets the phases that heat the card.
-  Planner(const Device& device, std::vector<Subject> subjects, uint64_t seed, std::optional<Seconds> burn_in);
+  Planner(const Device& device, std::vector<Subject> subjects, uint64_t seed, std::optional<Seconds> burn_in,
+          const Resumption& resumption = {});
 
   /// `spent` may lack the last step, which is still running.
   Step next(const TimeSpent& spent);
@@ -77,7 +80,9 @@ class Planner {
   Step next_heat();
   Job next_hot_job();
   void share_heat_with_walk();
+  void resume(const Resumption& resumption);
   void add_opening();
+  void number_steps();
   void add_cycle();
   void add_cover();
   void add_edges(uint32_t from, uint32_t to);

@@ -18,6 +18,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from figure import Figure, fresh
+from gaps import gap_figures
 from harness import BINARY, BUILD, Process, cpu_seconds, resident_mib, wait_until
 from neighbour import Card, neighbour_figures
 
@@ -234,6 +235,8 @@ def main() -> int:
             figures += capsule_figures()
             time.sleep(2)
             figures += burn_in_figures()
+            time.sleep(2)
+            figures += gap_figures()
             if importlib.util.find_spec("torch"):
                 time.sleep(2)
                 figures += neighbour_figures()

@@ -71,7 +71,7 @@ def container_of(objects, kind):
 
 def command_line(node, objects, kind):
     """The container's arguments, with each volume replaced by a folder of the test's."""
-    line = shlex.join(container_of(objects, kind)["args"])
+    line = shlex.join(container_of(objects, kind)["args"]).replace("$(NODE_NAME)", "gpu-7")
     for mount in container_of(objects, kind)["volumeMounts"]:
         (volume,) = [volume for volume in pod_of(objects, kind)["spec"]["volumes"] if volume["name"] == mount["name"]]
         if "emptyDir" in volume:
@@ -191,6 +191,16 @@ def test_the_pods_need_only_the_documented_exceptions_to_pod_security(cluster):
         assert cluster.create(pod, "-n", "strict", "--dry-run=server").stderr == ""
 
 
+def test_one_job_puts_a_pod_on_each_of_many_nodes(cluster):
+    job = only(cluster.render(burnIn={"nodes": ["a", "b", "c", "a"]}), "Job")
+    admitted = json.loads(cluster.create(job, "--dry-run=server", "-o", "json").stdout)["spec"]
+    assert [admitted[key] for key in ("completions", "parallelism", "backoffLimitPerIndex")] == [3, 3, 0]
+    assert admitted["backoffLimit"] > 3, "one failed node would end the other nodes' tests"
+    rules = {kind: rule["requiredDuringSchedulingIgnoredDuringExecution"] for kind, rule in admitted["template"]["spec"]["affinity"].items()}
+    assert [term["matchFields"][0]["values"] for term in rules["nodeAffinity"]["nodeSelectorTerms"]] == [["a"], ["b"], ["c"]]
+    assert rules["podAntiAffinity"][0]["labelSelector"]["matchLabels"].items() <= admitted["template"]["metadata"]["labels"].items()
+
+
 def test_long_names_stay_valid_and_apart(cluster):
     jobs = [only(cluster.render("r" * 53, burnIn={"node": "n." * 40 + end}), "Job") for end in "ab"]
     assert jobs[0]["metadata"]["name"] != jobs[1]["metadata"]["name"]
@@ -255,7 +265,7 @@ def test_prometheus_gets_the_plain_rule_files_and_only_the_daemon_s_pods(clients
 
 def test_the_job_borrows_the_gpus_of_the_daemon_set_s_daemon(clients, node):
     config = SMALL | {"expect_gpus": 2, "idle_after": "1s", "allow_faults": False, "ignore_processes": ['a"b\\ <c>']}
-    burn_in = {"node": "a", "duration": "10s", "json": True}
+    burn_in = {"nodes": ["gpu-7", "gpu-8"], "duration": "10s", "json": True, "since": "1h"}
     objects = clients.render(config=config, listen={"address": "127.0.0.1"}, burnIn=burn_in)
     daemon = node.start(command_line(node, objects, "DaemonSet"))
     assert daemon.wait_for_verdict("pass", 90)["selected_kernels"] == SMALL["kernels"]
@@ -269,6 +279,7 @@ def test_the_job_borrows_the_gpus_of_the_daemon_set_s_daemon(clients, node):
     assert paths == ["/healthz", "/healthz", "/livez"] and [daemon.get(path) for path in paths] == ["ok\n"] * 3
     code, report = job.finish()
     assert (code, json.loads(report)["verdict"]) == (0, "pass"), job.log
+    assert (json.loads(report)["host"], json.loads(report)["history"]["events"]) == ("gpu-7", [])
     daemon.wait_for(lambda status: states(status) == ["testing"] * 2, 60)
     assert daemon.finish(signal.SIGTERM)[0] == 0
 

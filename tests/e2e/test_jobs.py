@@ -105,6 +105,68 @@ def test_health_events_outlast_the_daemon(node):
     assert gpu["events"] == gpu["verdicts"] == gpu["days"] == []
 
 
+def test_one_summary_ranks_suspect_nodes_by_their_history_of_the_run(node):
+    def burn_in(name, flags=""):
+        report = node.run(f"burn-in --simulate 1 --kernels rmsd --duration 2s --node-name {name} --json {flags}", 0).stdout
+        (node.folder / f"{name}.json").write_text(report)
+        return json.loads(report)
+
+    for name, fate in {"clean": {}, "hot": {"throttled": ["hardware_thermal"]}, "repaired": {"inject": "fault=bitflip"}}.items():
+        node.state = node.folder / name
+        node.run(f"burn-in --simulate 1 --kernels rmsd --duration 2s {node.scenario(gpu0=fate)}")
+        node.run("clear --gpus all", 0)
+        assert bool(burn_in(name, "--since 1h")["history"]["events"]) == (name != "clean")
+    assert burn_in("later", "--since 2020-01-01 --until 2020-01-02")["history"]["events"] is None
+    assert "history" not in burn_in("unasked")
+
+    files = "clean.json hot.json repaired.json later.json"
+    node.state = None
+    ranking = node.json(f"summarize {files}", 0)["ranking"]
+    assert [entry["host"] for entry in ranking] == ["repaired", "hot", "later", "clean"]
+    assert ranking[0]["history"]["faults"] > 0 and "rmsd" in ranking[0]["history"]["worst"]
+    text = " ".join(node.run(f"summarize {files}", 0).stdout.split())
+    assert "2 hot pass 0" in text and "It has no history of that time." in text and "4 clean" not in text
+
+
+def test_a_burn_in_names_the_suspect_jobs_too(node):
+    daemon = node.start(SERVE)
+    daemon.wait_for_verdict("pass")
+    node.run("pause --hold slurm-7", 0)
+    wait_until(lambda: jobs(node))
+    report = node.run(f"burn-in --simulate 2 --kernels rmsd --fail-fast {node.scenario(gpu1={'inject': 'fault=bitflip'})}", 1)
+    assert "these jobs: slurm-7." in " ".join(report.stdout.split())
+
+
+def test_a_stored_user_gets_a_name(node):
+    node.run("check --simulate 1 --kernels rmsd", 0)
+    daemon = node.start(f"{SERVE} {node.scenario(gpu0={'processes': ['train pid=7 uid=0']})}")
+    [job] = wait_until(lambda: jobs(node))
+    assert job["user"] == "root" and "user=root" in node.run("history --jobs", 0).stdout
+    daemon.finish(signal.SIGTERM)
+
+
+def test_hooks_make_the_daemon_test_most_of_the_memory(node):
+    def covered(flags):
+        daemon = node.start(f"serve --simulate 1 --kernels memory {flags}")
+        status = daemon.wait_for(lambda status: status["gpus"] and status["gpus"][0]["memory_covered_bytes"])
+        daemon.finish(signal.SIGTERM)
+        return status["gpus"][0]["memory_covered_bytes"]
+
+    assert covered("") == covered("--hooks --memory 448MiB") < covered("--hooks") == covered("--memory 90%")
+
+
+def test_the_plan_goes_on_after_a_job_where_it_stopped(node):
+    daemon = node.start("serve --simulate 1 --kernels rmsd,stencil,ssd,romberg --hooks")
+    daemon.wait_for(lambda status: status["gpus"] and status["gpus"][0]["phase"] == "sweep")
+    node.run("pause", 0)
+    node.run("resume", 0)
+    phases = set()
+    deadline = time.monotonic() + 2
+    while time.monotonic() < deadline:
+        phases.add(daemon.status()["gpus"][0]["phase"])
+    assert "edges" not in phases and len(phases) > 1
+
+
 def test_times_are_taken_as_people_and_slurm_write_them(node):
     node.run("check --simulate 1 --kernels rmsd", 0)
     node.environment["TZ"] = "EST5"

@@ -207,15 +207,49 @@ TEST(Planner, WhereNoHotJobLeavesRoomTheWalkTakesTurnsWithTheOtherChecks) {
   EXPECT_GE(run.longest_stretch / 60min, 1.0 / 3);
 }
 
-TEST(Planner, TheWalkLeavesAWorkersFirstSecondsToTheLaunchShapesAndThenCatchesUp) {
+TEST(Planner, TheWalkWaitsForTheCoverAndThenCatchesUp) {
   const PaperDevice device;
   const Planner planner(device, subjects_without(), 1, std::nullopt);
   TimeSpent spent;
-  spent.add(Phase::edges, 1500ms);
-  EXPECT_FALSE(planner.owes_walk({.phase = Phase::edges}, spent));
-  spent.add(Phase::edges, 500ms);
+  spent.add(Phase::cover, 2s);
+  EXPECT_FALSE(planner.owes_walk({.phase = Phase::cover}, spent));
   spent.add(Phase::walk, 1500ms);
   EXPECT_TRUE(planner.owes_walk({.phase = Phase::edges}, spent));
+  spent.add(Phase::walk, 200ms);
+  EXPECT_FALSE(planner.owes_walk({.phase = Phase::edges}, spent));
+}
+
+TEST(Planner, ShortGapsAddUpToTheStepsOfOneLongRun) {
+  const PaperDevice device;
+  const std::vector<Step> unbroken = plan(device, 1, false, 3000);
+  const auto after_cover = std::ranges::find(unbroken, Phase::edges, &Step::phase);
+  Resumption resumption;
+  for (auto expected = after_cover; expected < unbroken.end() - 100;) {
+    Planner planner(device, subjects_without(), 1, std::nullopt, resumption);
+    for (auto step = unbroken.begin(); step < after_cover; ++step) ASSERT_EQ(planner.next({}).phase, Phase::cover);
+    for (int taken = 0; taken < 97; ++taken, ++expected) {
+      const Step step = planner.next({});
+      ASSERT_EQ(std::pair(step.phase, step.job.kernel), std::pair(expected->phase, expected->job.kernel));
+      resumption.position = step.position;
+    }
+  }
+  EXPECT_GT(resumption.position.cycle, 2);
+}
+
+TEST(Planner, GapsThatAreShorterThanACoverStillReachEveryCheck) {
+  const PaperDevice device;
+  const std::vector<Subject> subjects = subjects_without();
+  Resumption resumption;
+  double time = 0;
+  for (size_t gap = 0; gap < all_kernels().size(); ++gap) {
+    Planner planner(device, subjects, 1, std::nullopt, resumption);
+    for (int taken = 0; taken < 3; ++taken) {
+      const Job job = planner.next({}).job;
+      if (job.data == Data::cached) resumption.covered_at[job.kernel->name] = ++time;
+    }
+  }
+  EXPECT_EQ(resumption.covered_at.size(), all_kernels().size());
+  EXPECT_TRUE(resumption.covered_at.contains("memory"));
 }
 
 TEST(Roster, AShortAllocationRunsOnlyWhereRoundingCoversIt) {

@@ -73,6 +73,11 @@ nodeProblemDetector:
 burnIn:
   # A node's name. If set, the chart has a Job that burns in that node.
   node: ""
+  # Or several nodes' names, for one Job with a pod on each. This needs Kubernetes 1.29 or later.
+  nodes: []
+  # A time, such as 2026-03-01T14:30Z. Each JSON report then has its node's history from since to until.
+  since: ""
+  until: ""
   duration: 1h
   memory: 90%
   # Print the report as JSON, for `gpusoak summarize`.

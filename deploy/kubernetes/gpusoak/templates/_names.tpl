@@ -5,7 +5,7 @@
 {{- end }}
 
 {{- define "gpusoak.jobName" -}}
-{{- include "gpusoak.fit" (list (print (include "gpusoak.name" .) "-burn-in-" .Values.burnIn.node) 63) -}}
+{{- include "gpusoak.fit" (list (print (include "gpusoak.name" .) "-burn-in-" (.Values.burnIn.node | default "nodes")) 63) -}}
 {{- end }}
 
 {{/* Takes a name and a length, and gives a DNS label. A name that must be cut ends in a hash, so that two stay apart. */}}

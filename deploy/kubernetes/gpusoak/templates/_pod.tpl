@@ -91,6 +91,7 @@ env:
   - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
   # The driver keeps a cache under the home folder.
   - {name: HOME, value: /tmp}
+  - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false

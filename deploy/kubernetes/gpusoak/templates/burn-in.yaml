@@ -1,4 +1,6 @@
-{{- if .Values.burnIn.node }}
+{{- $nodes := .Values.burnIn.nodes | default list | uniq }}
+{{- if and .Values.burnIn.node $nodes }}{{ fail "set either burnIn.node or burnIn.nodes" }}{{ end }}
+{{- if or .Values.burnIn.node $nodes }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -9,7 +11,14 @@ metadata:
     app.kubernetes.io/component: burn-in
 spec:
   # A second try that passes would hide the first one's verdict.
+  {{- if $nodes }}
+  backoffLimitPerIndex: 0
+  completionMode: Indexed
+  completions: {{ len $nodes }}
+  parallelism: {{ len $nodes }}
+  {{- else }}
   backoffLimit: 0
+  {{- end }}
   template:
     metadata:
       labels:
@@ -18,10 +27,26 @@ spec:
       annotations: {{- include "gpusoak.podAnnotations" . | nindent 8 }}
     spec:
       restartPolicy: Never
+      {{- if $nodes }}
+      # One pod on each of the nodes. A term can name only one.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              {{- range $nodes }}
+              - matchFields: [{key: metadata.name, operator: In, values: [{{ quote . }}]}]
+              {{- end }}
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  {{- include "gpusoak.labels" . | nindent 18 }}
+                  app.kubernetes.io/component: burn-in
+      {{- else }}
       # This goes past the scheduler, so it works on a cordoned node.
       nodeName: {{ quote .Values.burnIn.node }}
-      # The report's "host".
-      hostname: {{ include "gpusoak.fit" (list .Values.burnIn.node 63) | quote }}
+      {{- end }}
       {{- include "gpusoak.pod" . | trim | nindent 6 }}
       containers:
         - name: gpusoak
@@ -32,6 +57,13 @@ spec:
             - --state-dir=/var/lib/gpusoak
             - {{ print "--duration=" .Values.burnIn.duration | quote }}
             - {{ print "--memory=" .Values.burnIn.memory | quote }}
+            - --node-name=$(NODE_NAME)
+            {{- with .Values.burnIn.since }}
+            - {{ print "--since=" . | quote }}
+            {{- end }}
+            {{- with .Values.burnIn.until }}
+            - {{ print "--until=" . | quote }}
+            {{- end }}
             {{- if .Values.burnIn.json }}
             - --json
             {{- end }}

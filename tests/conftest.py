@@ -11,7 +11,7 @@ import pytest
 from harness import BINARY, BUILD, Process
 
 # What no installation can supply.
-HARDWARE_AND_RIGHTS = re.compile("needs a GPU|a Hopper card|has a driver|root|namespaces|right to mount|repository's history")
+HARDWARE_AND_RIGHTS = re.compile("needs a GPU|a Hopper card|has a driver|root|namespaces|right to mount")
 
 
 @pytest.hookimpl(hookwrapper=True)

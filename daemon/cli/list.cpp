@@ -72,16 +72,15 @@ ExitCode list(const Config& config) {
   Json capsules = Json::array();
   Rows capsule_rows{{"Capsule", "Qualified", "Needs"}};
   for (const SubjectName& name : selected_subjects(with_bugs)) {
-    if (const CapsuleInfo* const capsule = config.find_capsule(name.kernel)) {
+    if (const CapsuleInfo* const capsule = config.find_capsule(name.kernel())) {
       capsules.push_back(capsule_json(*capsule));
-      capsule_rows.push_back({name.kernel, name.is_check() ? "yes" : "no", bytes_text(capsule->device_bytes)});
+      capsule_rows.push_back({name.kernel(), name.is_check() ? "yes" : "no", bytes_text(capsule->device_bytes)});
       continue;
     }
-    const Kernel& kernel = *find_kernel(name.kernel);
-    if (kernels.empty() || kernels.back().at("kernel") != name.kernel) kernels.push_back(kernel_json(kernel));
+    const Kernel& kernel = name.code();
+    if (kernels.empty() || kernels.back().at("kernel") != name.kernel()) kernels.push_back(kernel_json(kernel));
     const std::string& summary =
-        name.is_check() ? kernel.summary
-                        : std::get<Reproducer>(std::ranges::find(kernel.forms, name.bug, &Form::name)->role).bug;
+        name.is_check() ? kernel.summary : std::get<Reproducer>(name.forms().front()->role).bug;
     kernel_rows.push_back({(name.is_check() ? "" : "  ") + name.text(), summary});
   }
   for (const LinkCheck check : selected_link_checks(config)) {

@@ -21,15 +21,19 @@ std::optional<Json> ask(const Config& config, const char* socket, const Json& re
   return std::nullopt;
 }
 
+void keep_gpus(Json& report, const std::vector<std::string>& names) {
+  std::erase_if(report.at("gpus").get_ref<Json::array_t&>(), [&](const Json& gpu) {
+    return !names.empty() && !names_gpu(names, {gpu.at("gpu"), gpu.at("uuid")});
+  });
+}
+
 void narrow(Json& report, const std::vector<std::string>& names) {
-  if (names.empty() || report.at("gpus").empty()) return;
+  const Json& kept = report.at("gpus");
+  if (names.empty() || kept.empty()) return;
   std::vector<GpuIdentity> known;
-  Json kept = Json::array();
-  for (const Json& gpu : report.at("gpus")) {
-    known.push_back({gpu.at("gpu"), gpu.at("uuid")});
-    if (names_gpu(names, known.back())) kept.push_back(gpu);
-  }
+  for (const Json& gpu : kept) known.push_back({gpu.at("gpu"), gpu.at("uuid")});
   check_gpu_names(names, known);
+  keep_gpus(report, names);
   const Json worst = *std::max_element(kept.begin(), kept.end(),
                                        [](const Json& a, const Json& b) { return verdict_of(a) < verdict_of(b); });
   for (const char* key : {"verdict", "reason_code", "reason"}) report[key] = worst.at(key);
@@ -38,7 +42,6 @@ void narrow(Json& report, const std::vector<std::string>& names) {
       add_judgement(report, {Reason::link_mismatch, gpu.at("corrupt_link")});
   }
   report["drain"] = std::any_of(kept.begin(), kept.end(), [](const Json& gpu) { return gpu.at("drain") == true; });
-  report["gpus"] = kept;
   report["problem"] = nullptr;
   const auto is_kept = [&](const Json& index) {
     return std::any_of(kept.begin(), kept.end(), [&](const Json& gpu) { return gpu.at("gpu") == index; });

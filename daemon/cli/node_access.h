@@ -14,6 +14,8 @@ std::optional<Json> stored_report(const Config& config, const std::filesystem::p
 /// The first stored report in which a GPU that the config names is unfit for jobs, with only those GPUs. That is the
 /// one thing that holds while nobody watches the cards.
 std::optional<Json> stored_drain(const Config& config);
+/// Leaves the named GPUs, and changes nothing else. No name leaves all.
+void keep_gpus(Json& report, const std::vector<std::string>& names);
 /// Leaves the named GPUs, their links, and the verdict over them. No name leaves all.
 void narrow(Json& report, const std::vector<std::string>& names);
 /// No name means all. Throws UsageError for an unknown one.

@@ -74,17 +74,12 @@ class HoldRequest {
     if (answer.contains("error")) throw UsageError(answer.at("error"));
     done_ &= answer.value("free", true);
     unsaved_ += answer.value("unsaved", "");
-    if (answer.contains("verdicts") && (!verdicts_ || drain_line(*verdicts_).empty()))
-      verdicts_ = of_own_gpus(answer.at("verdicts"));
+    if (answer.contains("verdicts") && (!verdicts_ || drain_line(*verdicts_).empty())) {
+      verdicts_ = answer.at("verdicts");
+      keep_gpus(*verdicts_, config_.gpus);
+    }
     answered_ = true;
     return true;
-  }
-
-  Json of_own_gpus(Json verdicts) const {
-    std::erase_if(verdicts.at("gpus").get_ref<Json::array_t&>(), [&](const Json& gpu) {
-      return !config_.gpus.empty() && !names_gpu(config_.gpus, {gpu.at("gpu"), gpu.at("uuid")});
-    });
-    return verdicts;
   }
 
   void ask_borrowers() {

@@ -60,7 +60,7 @@ bool expects_the_same(const Job& job, const Mismatch& mismatch) {
 }
 
 Job replayable_job(const Incident& incident) {
-  if (incident.kernel.empty())
+  if (incident.subject().kind() == SubjectName::Kind::driver)
     throw UsageError(fmt::format("incident {} ({}) has no trial to run", incident.id, name_of(incident.kind)));
   if (link_check_named(incident.kernel))
     throw UsageError(fmt::format(
@@ -112,7 +112,7 @@ Replay replay_capsule(Workbench& bench, const Config& config, const Incident& in
 
 /// Nothing for a capsule or a leg of the walk. Throws UsageError if the incident can't be replayed.
 std::optional<Job> checked_job(const Config& config, const Incident& incident) {
-  if (incident.is_of_capsule()) {
+  if (incident.subject().is_capsule()) {
     if (config.find_capsule(incident.kernel) != nullptr) return std::nullopt;
     throw UsageError(
         fmt::format("incident {} is of {}; name the folder that has it with --capsules", incident.id, incident.kernel));
@@ -164,7 +164,8 @@ ExitCode replay(const Config& config) {
             (first && trial.is_leg() ? wrapped(first->explanation, "  ") : "") +
             (diagnosis ? wrapped("the failure " + diagnosis->text, "  ") : ""));
   // One card alone can't tell its own fault from the recording's, nor from a library's order of summation.
-  if (first) return incident.is_of_capsule() || first->like_rounding ? ExitCode::inconclusive : ExitCode::gpu_failed;
+  if (first)
+    return incident.subject().is_capsule() || first->like_rounding ? ExitCode::inconclusive : ExitCode::gpu_failed;
   return tally.trials > 0 ? ExitCode::pass : ExitCode::inconclusive;
 }
 

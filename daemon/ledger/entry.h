@@ -90,7 +90,7 @@ struct Total {
 /// Trials, incidents, coverage and where results were wrong. These come many times a second, so they are added up and
 /// not kept one by one.
 struct Counted {
-  SubjectName subject = {};  ///< empty for incidents that the driver reports
+  SubjectName subject = {};
   Total more = {};
 };
 

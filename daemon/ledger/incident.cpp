@@ -58,8 +58,7 @@ void Mismatch::add_word(uint32_t offset, Word expected, Word actual) {
 }
 
 Job job_of(const TrialRecord& record) {
-  const Kernel* const kernel = find_kernel(record.kernel);
-  if (kernel == nullptr) throw UsageError(fmt::format("this build has no kernel '{}'", record.kernel));
+  const Kernel* const kernel = &record.subject().code();
   const auto form = std::ranges::find(kernel->forms, record.form, &Form::name);
   const auto variant = std::ranges::find(kernel->variants, record.variant, &Variant::name);
   if (form == kernel->forms.end() || variant == kernel->variants.end()) {
@@ -72,11 +71,6 @@ Job job_of(const TrialRecord& record) {
   }
   const Problem problem{seed_of(record), static_cast<uint32_t>(variant - kernel->variants.begin()), record.extent};
   return {kernel, &*form, problem, record.launch, record.fresh ? Data::repeated : Data::cached};
-}
-
-SubjectName subject_of(const TrialRecord& trial) {
-  if (trial.is_of_capsule()) return {trial.kernel, trial.form == kUnqualified ? trial.form : ""};
-  return {trial.kernel, !trial.is_leg() && job_of(trial).form->is_reproducer() ? trial.form : ""};
 }
 
 std::string launch_text(const TrialRecord& record) {

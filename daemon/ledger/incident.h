@@ -18,7 +18,7 @@ struct TrialRecord {
   bool fresh = false;            ///< its data had no cached golden
   std::string instruction = {};  ///< of a leg
 
-  bool is_of_capsule() const { return SubjectName{kernel}.is_capsule(); }
+  SubjectName subject() const { return SubjectName::of_form(kernel, form); }
   bool is_leg() const { return !instruction.empty(); }
 };
 
@@ -32,8 +32,6 @@ std::string seed_text(uint64_t seed);
 Job job_of(const TrialRecord& record);
 /// "132 x 256 threads, 1 per SM"
 std::string launch_text(const TrialRecord& record);
-
-SubjectName subject_of(const TrialRecord& trial);
 
 struct WrongWord {
   uint32_t offset = 0;  ///< in words from the start of the tile

@@ -103,6 +103,13 @@ void from_json(const Json& in, Telemetry& telemetry) {
   read_by_name(in.value("throttled", Json::object()), telemetry.throttled);
 }
 
+void to_json(Json& out, const SubjectName& subject) {
+  out["kernel"] = subject.kernel();
+  out["bug"] = subject.bug();
+}
+
+void from_json(const Json& in, SubjectName& subject) { subject = {in.value("kernel", ""), in.value("bug", "")}; }
+
 /// Most checks have none, and their totals are written every few seconds.
 void to_json(Json& out, const Evidence& evidence) {
   out = nullptr;

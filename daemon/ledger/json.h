@@ -18,6 +18,8 @@ Json parse_within_limits(std::string_view text);
 /// A name that this release doesn't know is left out.
 void from_json(const Json& in, Telemetry& telemetry);
 void to_json(Json& out, const Telemetry& telemetry);
+void from_json(const Json& in, SubjectName& subject);
+void to_json(Json& out, const SubjectName& subject);
 void from_json(const Json& in, Evidence& evidence);
 void to_json(Json& out, const Evidence& evidence);
 void from_json(const Json& in, LedgerEntry& entry);
@@ -27,7 +29,6 @@ NLOHMANN_JSON_SERIALIZE_ENUM(
     Stress, {{Stress::none, "none"}, {Stress::scratch, "scratch"}, {Stress::heat, "heat"}, {Stress::walk, "walk"}})
 BOOST_DESCRIBE_STRUCT(Tally, (), (trials, failures))
 BOOST_DESCRIBE_STRUCT(WalkPosition, (), (step, counted_from))
-BOOST_DESCRIBE_STRUCT(SubjectName, (), (kernel, bug))
 BOOST_DESCRIBE_STRUCT(GpuIdentity, (), (index, uuid, model, serial, pci, architecture, vbios, part_number))
 BOOST_DESCRIBE_STRUCT(Launch, (),
                       (grid, block, blocks_per_sm, rotation, algorithm, stress, shuffled_threads, poison_shared))

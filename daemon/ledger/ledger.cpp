@@ -28,7 +28,7 @@ bool stays_at_hand(const LedgerEntry& entry) {
 
 void void_coverage(Standing& standing, const Voided& voided) {
   for (auto& [subject, total] : standing.totals) {
-    if (!voided.checks.empty() && std::ranges::count(voided.checks, subject.kernel) == 0) continue;
+    if (!voided.checks.empty() && std::ranges::count(voided.checks, subject.kernel()) == 0) continue;
     total.covered_at = total.tested_at = 0;
     total.covered_by = 0;
   }
@@ -157,7 +157,7 @@ std::vector<Incident> Standing::diagnosed_incidents() const {
     const std::optional<Diagnosis> diagnosis = diagnose(total.evidence);
     if (!diagnosis) continue;
     for (Incident& incident : diagnosed) {
-      if (incident.mismatch && !incident.cleared && incident.kernel == subject.kernel) incident.diagnosis = diagnosis;
+      if (incident.mismatch && !incident.cleared && incident.kernel == subject.kernel()) incident.diagnosis = diagnosis;
     }
   }
   return diagnosed;

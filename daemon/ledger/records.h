@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "daemon/ledger/subject.h"
 #include "daemon/support/names.h"
 #include "daemon/support/text.h"
 #include "metrics/statistics.h"
@@ -20,23 +21,6 @@ struct GpuIdentity {
   std::string part_number = {};
 
   bool operator==(const GpuIdentity&) const = default;
-};
-
-/// The kernel that a capsule holds is known by this and the capsule's name. Until it has qualified, it is a reproducer.
-constexpr std::string_view kCapsulePrefix = "capsule_";
-constexpr const char* kUnqualified = "unqualified";
-
-/// What a trial is of: a check or a reproducer, built in or from a capsule. The two strings are how the state spells
-/// it.
-struct SubjectName {
-  std::string kernel = {};
-  std::string bug = {};
-
-  auto operator<=>(const SubjectName&) const = default;  // NOLINT(modernize-use-nullptr): it misreads the implied 0
-  bool is_check() const { return bug.empty(); }
-  bool is_reproducer() const { return !is_check(); }
-  bool is_capsule() const { return kernel.starts_with(kCapsulePrefix); }
-  std::string text() const { return is_check() ? kernel : kernel + ":" + bug; }
 };
 
 BOOST_DEFINE_ENUM_CLASS(Reading, temperature_celsius, slowdown_temperature_celsius, temperature_margin_celsius,

@@ -148,8 +148,9 @@ void write_entries(const Database& database, const std::vector<LedgerEntry>& ent
     const auto day = static_cast<uint64_t>(day_of(entry.time));
     if (const auto* counted = std::get_if<Counted>(&entry.fact)) {
       const Total& more = counted->more;
-      if (counted->subject.is_check())
-        count.bind(target, day, counted->subject.kernel, more.tally.trials, more.tally.failures, more.incidents).step();
+      if (!counted->subject.is_reproducer())
+        count.bind(target, day, counted->subject.kernel(), more.tally.trials, more.tally.failures, more.incidents)
+            .step();
       continue;
     }
     insert.bind(target, day, stored_topic(entry.fact), json_text(entry)).step();

@@ -23,7 +23,7 @@ std::optional<SuspectPeriod> suspect_period(const Standing& standing) {
   const Total* first_wrong = nullptr;
   UnixTime last_covered = 0;
   for (const auto& [subject, total] : standing.totals) {
-    if (!subject.is_check()) continue;
+    if (subject.is_reproducer()) continue;
     last_covered = std::max(last_covered, total.covered_at);
     if (total.tally.failures > 0 && (first_wrong == nullptr || total.onset.failed_at < first_wrong->onset.failed_at))
       first_wrong = &total;

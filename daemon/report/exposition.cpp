@@ -88,7 +88,7 @@ void add_sums(MetricsPage& page, const GpuStatus& gpu) {
 }
 
 void add_reproducer(MetricsPage& page, const SubjectName& name, const SubjectWork& reproducer, const Tally& total) {
-  Labels labels{{"kernel", name.kernel}, {"bug", name.bug}};
+  Labels labels{{"kernel", name.kernel()}, {"bug", name.bug()}};
   if (total.trials > 0) {
     page.add({"reproducer_failure_ratio", "Failures over trials of a known bug since the last clear."}, total.ratio(),
              labels);
@@ -228,7 +228,7 @@ std::string render_metrics(const NodeStatus& node) {
              !node.reload_error.empty());
     for (const auto& [name, subject] : gpu.work.subjects) {
       const Tally total = gpu.standing.total_of(name).tally;
-      if (subject.selected && name.is_check()) add_check(page, name.kernel, subject, total);
+      if (subject.selected && name.is_check()) add_check(page, name.kernel(), subject, total);
       if (subject.selected && name.is_reproducer()) add_reproducer(page, name, subject, total);
     }
     add_sums(page, gpu);

@@ -120,11 +120,11 @@ class Advisor {
   std::vector<NextStep> with_replay(std::vector<NextStep> steps) const {
     const std::vector<Incident>& incidents = gpu_.standing.incidents;
     const auto first = std::ranges::find_if(incidents, [&](const Incident& incident) {
-      return !incident.cleared && (find_kernel(incident.kernel) != nullptr || incident.is_of_capsule()) &&
+      return !incident.cleared && (find_kernel(incident.kernel) != nullptr || incident.subject().is_capsule()) &&
              std::string_view(name_of(incident.kind)) == gpu_.judgement.reason_code();
     });
     if (first == incidents.end()) return steps;
-    const std::string capsules = first->is_of_capsule() ? node_.capsule_flag : "";
+    const std::string capsules = first->subject().is_capsule() ? node_.capsule_flag : "";
     steps.insert(
         steps.end() - 1,
         {"To see the failure again, replay it. A rare fault may not come back, and that doesn't clear the card.",

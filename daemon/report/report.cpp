@@ -70,10 +70,10 @@ void add_subjects(Json& out, const GpuStatus& gpu, const NodeStatus& node, bool 
   for (const SubjectName& name : node.subjects) {
     const SubjectWork& subject = gpu.work.subjects.at(name);
     const Tally stored = gpu.standing.total_of(name).tally;
-    if (!subject.selected && name.is_check()) out["not_applicable"].push_back(name.kernel);
+    if (!subject.selected && name.is_check()) out["not_applicable"].push_back(name.kernel());
     if (!subject.selected) continue;
     Json entry = tally_json(stored, subject.tally);
-    entry["kernel"] = name.kernel;
+    entry["kernel"] = name.kernel();
     if (pictures) {
       entry["by_blocks_per_sm"] = with_text_keys(subject.by_occupancy);
       entry["by_block_size"] = with_text_keys(subject.by_block_size);
@@ -91,7 +91,7 @@ void add_subjects(Json& out, const GpuStatus& gpu, const NodeStatus& node, bool 
       total += stored;
       run += subject.tally;
     } else {
-      entry["bug"] = name.bug;
+      entry["bug"] = name.bug();
     }
     out[name.is_check() ? "kernels" : "reproducers"].push_back(std::move(entry));
   }
@@ -270,7 +270,7 @@ Json make_report(const NodeStatus& node, bool pictures) {
     report[selected ? "selected_kernels" : "deselected_kernels"].push_back(name_of(check));
   }
   for (const SubjectName& name : node.subjects) {
-    if (name.is_capsule() && name.is_check()) report["selected_kernels"].push_back(name.kernel);
+    if (name.is_capsule() && name.is_check()) report["selected_kernels"].push_back(name.kernel());
   }
   report["links"] = Json::array();
   for (const auto& [from, to] : node.pairs()) report["links"].push_back(link_json(from, to));

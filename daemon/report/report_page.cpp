@@ -52,8 +52,7 @@ Html evidence_of(const Json& gpus) {
 Html bugs_of(const Json& gpus) {
   std::map<std::string, std::vector<Json>> by_name;
   for (const Json& gpu : gpus) {
-    for (const Json& bug : gpu.at("reproducers"))
-      by_name[SubjectName{bug.at("kernel"), bug.at("bug")}.text()].push_back(bug);
+    for (const Json& bug : gpu.at("reproducers")) by_name[bug.get<SubjectName>().text()].push_back(bug);
   }
   Rows table{{"Known bug", "Trials in this run", "Caught"}};
   Rows capsules{{"Capsule", "Trials in this run", "Differed"}};

@@ -13,8 +13,9 @@ std::string reproducer_line(const Json& report) {
   std::set<std::string> showed;
   for (const Json& gpu : report.at("gpus")) {
     for (const Json& bug : gpu.at("reproducers")) {
-      const std::string name = SubjectName{bug.at("kernel"), bug.at("bug")}.text();
-      if (SubjectName{name}.is_capsule()) continue;
+      const auto subject = bug.get<SubjectName>();
+      const std::string name = subject.text();
+      if (subject.is_capsule()) continue;
       if (bug.at("run_trials") > 0) ran.insert(name);
       if (bug.at("run_failures") > 0) showed.insert(name);
     }

@@ -39,7 +39,7 @@ std::vector<std::pair<const GpuStatus&, const GpuStatus&>> NodeStatus::pairs() c
 
 void Work::add(const Result& result, UnixTime now) {
   const Launch& launch = result.trial.launch;
-  const SubjectName name = subject_of(result.trial);
+  const SubjectName name = result.trial.subject();
   SubjectWork& subject = subjects[name];
   subject.tally += result.tally;
   subject.by_occupancy[std::min(std::bit_floor(launch.blocks_per_sm), kOccupancyClasses.back())] += result.tally;

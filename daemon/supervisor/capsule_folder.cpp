@@ -47,7 +47,7 @@ void check_is_trusted(const fs::path& path, const std::set<uid_t>& users, bool i
 CapsuleInfo read_capsule_info(const fs::path& file, bool simulated) try {
   const Capsule capsule = read_capsule(file);
   std::set<std::string> cards = Qualification(file, capsule, simulated).cards();
-  const SubjectName subject{std::string(kCapsulePrefix) + capsule.name(), cards.empty() ? kUnqualified : ""};
+  const SubjectName subject = SubjectName::of_capsule(capsule.name(), !cards.empty());
   return {{subject, fs::absolute(file)}, capsule.title,   capsule.program, capsule.launch, capsule.card,
           capsule.device_bytes(),        std::move(cards)};
 } catch (const BadCapsule& error) {

@@ -18,7 +18,7 @@ struct CapsuleInfo {
   uint64_t device_bytes = 0;
   std::set<std::string> qualified_on = {};  ///< by UUID
 
-  const std::string& name() const { return task.subject.kernel; }
+  const std::string& name() const { return task.subject.kernel(); }
 };
 
 /// These throw a UsageError that names the file at fault.

@@ -17,7 +17,7 @@ bool has_had_a_turn(const Gpu& gpu, const SubjectName& capsule) {
 Resumption resumption_of(const Gpu& gpu) {
   Resumption resumption{gpu.worker.plan_position};
   for (const auto& [subject, total] : gpu.standing.totals) {
-    if (subject.is_check()) resumption.covered_at[subject.kernel] = total.covered_at;
+    if (subject.is_check()) resumption.covered_at[subject.kernel()] = total.covered_at;
   }
   return resumption;
 }

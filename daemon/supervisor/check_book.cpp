@@ -77,10 +77,8 @@ void CheckBook::select(const Gpu& gpu) {
       select_capsule(gpu, name);
       continue;
     }
-    const Kernel& kernel = *find_kernel(name.kernel);
-    const bool faults =
-        name.is_reproducer() &&
-        std::ranges::find(kernel.forms, name.bug, &Form::name)->shortfall().value_or(Shortfall()).always_faults;
+    const Kernel& kernel = name.code();
+    const bool faults = name.forms().front()->shortfall().value_or(Shortfall()).always_faults;
     SubjectWork& subject = work_of(gpu).subjects[name];
     subject.selected = kernel.applies(gpu.identity().architecture) && (!faults || config_.allow_faults);
     subject.work_unit = kernel.load.unit;
@@ -88,10 +86,10 @@ void CheckBook::select(const Gpu& gpu) {
 }
 
 void CheckBook::select_capsule(const Gpu& gpu, const SubjectName& name) {
-  const RecordingCard& recorder = config_.find_capsule(name.kernel)->card;
+  const RecordingCard& recorder = config_.find_capsule(name.kernel())->card;
   if (const auto obstacle = recorder.obstacle_on(gpu.identity().architecture))
-    work_of(gpu).capsules_not_run[name.kernel] = *obstacle;
-  work_of(gpu).subjects[name].selected = !work_of(gpu).capsules_not_run.contains(name.kernel);
+    work_of(gpu).capsules_not_run[name.kernel()] = *obstacle;
+  work_of(gpu).subjects[name].selected = !work_of(gpu).capsules_not_run.contains(name.kernel());
 }
 
 /// After a repair or a reload.
@@ -118,25 +116,25 @@ void CheckBook::hear_of_capsules(const Gpu& gpu, const Message& message) {
 void CheckBook::take_skipped(const Gpu& gpu, const CapsuleSkipped& skipped) {
   const auto& [subject, kind, text] = skipped;
   if (kind == CapsuleSkipped::address_taken) {
-    ++worker_of(gpu).address_clashes[subject.kernel];
-    if (worker_of(gpu).address_clashes[subject.kernel] < kAddressAttempts)
-      return recorder_.warn(gpu, fmt::format("{} has to wait for a new worker: {}", subject.kernel, text));
+    ++worker_of(gpu).address_clashes[subject.kernel()];
+    if (worker_of(gpu).address_clashes[subject.kernel()] < kAddressAttempts)
+      return recorder_.warn(gpu, fmt::format("{} has to wait for a new worker: {}", subject.kernel(), text));
   }
   set_aside(gpu, subject, text);
   if (kind != CapsuleSkipped::unsuited && subject.is_check())
     worker_of(gpu).capsule_error = fmt::format("{} can't run: {}; record it again, or leave it out with --exclude {}",
-                                               subject.kernel, text, subject.kernel);
+                                               subject.kernel(), text, subject.kernel());
 }
 
 void CheckBook::set_aside(const Gpu& gpu, const SubjectName& capsule, const std::string& why) {
-  work_of(gpu).capsules_not_run[capsule.kernel] = why;
+  work_of(gpu).capsules_not_run[capsule.kernel()] = why;
   work_of(gpu).subjects[capsule].selected = false;
-  recorder_.warn(gpu, fmt::format("{} is not run: {}", capsule.kernel, why));
+  recorder_.warn(gpu, fmt::format("{} is not run: {}", capsule.kernel(), why));
 }
 
 Restart CheckBook::capsule_failed(const Gpu& gpu, const TrialRecord& trial, const std::string& what) {
   worker_of(gpu).batch_started_at.reset();
-  const SubjectName subject = subject_of(trial);
+  const SubjectName subject = trial.subject();
   set_aside(gpu, subject, "it " + what);
   if (subject.is_check()) {
     investigator_.conclude(
@@ -197,13 +195,14 @@ void CheckBook::void_coverage(const Gpu& gpu, Voided voided) {
 }
 
 void CheckBook::take_result(const Gpu& gpu, const Result& result) {
-  const bool may_be_the_librarys = result.mismatch && result.mismatch->like_rounding && !result.trial.is_of_capsule();
+  const bool may_be_the_librarys =
+      result.mismatch && result.mismatch->like_rounding && !result.trial.subject().is_capsule();
   if (!may_be_the_librarys || gpu.standing.has_failed()) count(gpu, result);
   if (result.tally.trials > 0) worker_of(gpu).error.clear();
   if (result.mismatch) investigator_.confirm(gpu, result, *result.mismatch);
   if (!result.mismatch && result.tally.failures > 0 && result.trial.is_leg())
     investigator_.note_repeat(gpu, result.trial);
-  if (worker_of(gpu).ready.one_shot) switch_off(gpu, subject_of(result.trial), "ran without a fault");
+  if (worker_of(gpu).ready.one_shot) switch_off(gpu, result.trial.subject(), "ran without a fault");
 }
 
 void CheckBook::count(const Gpu& gpu, const Result& result) {
@@ -211,25 +210,24 @@ void CheckBook::count(const Gpu& gpu, const Result& result) {
   work_of(gpu).add(result, recorder_.now());
   Total more{.tally = result.tally, .tested_at = recorder_.now(), .fresh = result.fresh, .evidence = result.evidence};
   for (const auto& [row, step] : result.walked) more.walked[row_of(row).name] = {step};
-  if (advance_cover(gpu, result)) {
+  const SubjectName subject = result.trial.subject();
+  if (advance_cover(gpu, subject, result)) {
     if (!gpu.standing.has_failed() && !result.mismatch) more.covered_at = recorder_.now();
     more.covered_by = recorder_.origin().run;
   }
-  const SubjectName subject = subject_of(result.trial);
   if (subject.is_check()) more.onset = Onset::of_batch(result.tally, recorder_.now());
   const size_t named = gpu.standing.total_of(subject).evidence.named_sms.size();
   recorder_.append(gpu, Counted{subject, more});
   if (const Evidence& evidence = gpu.standing.total_of(subject).evidence; evidence.named_sms.size() > named)
-    recorder_.warn(gpu,
-                   fmt::format("the failure of {} {}", subject.kernel, diagnose(evidence).value_or(Diagnosis()).text));
+    recorder_.warn(
+        gpu, fmt::format("the failure of {} {}", subject.kernel(), diagnose(evidence).value_or(Diagnosis()).text));
 }
 
 /// Returns whether the check has now reached every SM once more.
-bool CheckBook::advance_cover(const Gpu& gpu, const Result& result) {
-  if (result.trial.is_of_capsule()) return subject_of(result.trial).is_check();
-  if (result.trial.fresh) return false;
-  const Form& form = *job_of(result.trial).form;
-  if (form.is_reproducer()) return false;
+bool CheckBook::advance_cover(const Gpu& gpu, const SubjectName& subject, const Result& result) {
+  if (subject.is_capsule()) return subject.is_check();
+  if (result.trial.fresh || subject.is_reproducer()) return false;
+  const Form& form = subject.code().forms.front();
   SmSet& reached = worker_of(gpu).sms_towards_cover[result.trial.kernel];
   reached |= SmSet(result.sms);
   if (!result.covers || (form.is_tiled() && reached.count() < work_of(gpu).sm_count)) return false;
@@ -254,8 +252,8 @@ Restart CheckBook::worker_failed(const Gpu& gpu, const Fatal& fatal, const std::
   using enum DeviceError::Cause;
   worker_of(gpu).batch_started_at.reset();
   if ((fatal.cause == kernel || fatal.cause == unknown) && running) {
-    if (running->is_of_capsule()) return capsule_failed(gpu, *running, "crashed: " + fatal.text);
-    const SubjectName subject = subject_of(*running);
+    if (running->subject().is_capsule()) return capsule_failed(gpu, *running, "crashed: " + fatal.text);
+    const SubjectName subject = running->subject();
     // A check's crash counts as a failed trial only once the card is to blame.
     if (subject.is_reproducer() || gpu.standing.has_failed()) count(gpu, {*running, {1, 1}});
     if (subject.is_reproducer()) {
@@ -291,8 +289,8 @@ Restart CheckBook::worker_failed(const Gpu& gpu, const Fatal& fatal, const std::
 
 Restart CheckBook::worker_hung(const Gpu& gpu, const TrialRecord& trial, bool cut_short) {
   worker_of(gpu).batch_started_at.reset();
-  if (trial.is_of_capsule() && !cut_short) return capsule_failed(gpu, trial, "hung");
-  const SubjectName subject = subject_of(trial);
+  if (trial.subject().is_capsule() && !cut_short) return capsule_failed(gpu, trial, "hung");
+  const SubjectName subject = trial.subject();
   if (subject.is_check()) {
     investigator_.hang(gpu, trial, cut_short);
     return Restart::hang;

@@ -70,7 +70,7 @@ struct Gpu {
   bool has_first_pass(uint64_t run) const {
     return std::ranges::all_of(work.subjects, [&](const auto& entry) {
       const auto& [name, subject] = entry;
-      const bool is_needed = subject.selected && name.is_check() && !worker.ready.lacking.contains(name.kernel);
+      const bool is_needed = subject.selected && name.is_check() && !worker.ready.lacking.contains(name.kernel());
       return !is_needed || standing.total_of(name).covered_by == run;
     });
   }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "daemon/supervisor/holds.h"
-#include "daemon/support/background.h"
-#include "daemon/support/log.h"
+#include "daemon/supervisor/retried_write.h"
 
 namespace gpusoak {
 
@@ -16,25 +15,34 @@ class HoldStore {
       : holds_(stored),
         written_(stored),
         write_(std::move(write)),
-        rounds_(std::move(background), [this] { return next_round(); }) {}
+        writes_(std::move(background), "holds won't survive a restart", [this] { return next_write(); }) {}
 
   Holds& holds() { return holds_; }
+
   /// Calls back with why the holds won't survive a restart, or with nothing.
-  void save(std::function<void(const std::string& error)> then);
-  /// Also tries again what has failed.
-  void advance(double seconds);
+  void save(std::function<void(const std::string& error)> then) {
+    // A job waits for this answer.
+    constexpr double kPatience = 0.3;
+    writes_.finish_within(kPatience, std::move(then));
+  }
+
+  void advance(double seconds) {
+    writes_.advance(seconds);
+    if (holds_ != written_) writes_.request();
+  }
 
  private:
-  Errand next_round();
+  Errand next_write() {
+    return {[write = write_, holds = holds_, has_changed = holds_ != written_] {
+              if (has_changed) write(holds);
+            },
+            [this, holds = holds_] { written_ = holds; }};
+  }
 
   Holds holds_;
   Holds written_;
   Write write_;
-  Rounds rounds_;
-  std::string error_;
-  double seconds_ = 0;
-  double tried_at_ = 0;
-  log::Limiter log_;
+  RetriedWrite writes_;
 };
 
 }  // namespace gpusoak

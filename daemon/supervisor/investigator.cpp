@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/ledger/verdict.h"
+#include "daemon/supervisor/witnesses.h"
 
 namespace gpusoak {
 namespace {
@@ -52,17 +53,6 @@ uint32_t trials_to_show(const Tally& seen) {
   constexpr uint64_t kExpectedFailures = 5;
   const uint64_t trials = kExpectedFailures * seen.trials / std::max<uint64_t>(seen.failures, 1);
   return static_cast<uint32_t>(std::clamp<uint64_t>(trials, Question().trials, UINT32_MAX));
-}
-
-/// A race in software may be too rare to show in a second opinion. It would fail one card after another like this.
-bool may_have_met_race(const Standing& standing, const std::string& check) {
-  constexpr uint64_t kTrialsPerFailure = 100;
-  const Total& total = standing.total_of({check});
-  const std::optional<Diagnosis> diagnosis = diagnose(total.evidence);
-  const auto is_mismatch = [](const Incident& each) { return each.cleared || each.kind == IncidentKind::mismatch; };
-  return diagnosis && diagnosis->follows != "sm" && diagnosis->follows != "address" &&
-         total.tally.failures * kTrialsPerFailure < total.tally.trials &&
-         standing.incident_count() == total.incidents && std::ranges::all_of(standing.incidents, is_mismatch);
 }
 
 bool is_library(const std::string& kernel) {
@@ -177,7 +167,7 @@ void Investigator::inquire(const Gpu& gpu, const Case& opened, const std::option
   Inquiry& inquiry =
       inquiries_.emplace_back(Inquiry{opened, gpu.uuid(), recorder_.seconds_run(), repeats, like_rounding});
   // Other GPUs run a capsule in their own time.
-  if (opened.suspicion.trial.kernel.empty() || opened.suspicion.trial.is_of_capsule()) return;
+  if (!opened.suspicion.trial.subject().is_built_in()) return;
   Question question{opened.suspicion.id, opened.suspicion.trial};
   if (mismatch) {
     const Tally seen = gpu.standing.total_of({question.trial.kernel}).tally;
@@ -307,49 +297,8 @@ void Investigator::forget(const Gpu& gpu) {
   inquiries_.remove_if([&](const Inquiry& inquiry) { return inquiry.uuid == gpu.uuid(); });
 }
 
-OwnChecks Investigator::own_checks(const Gpu& gpu, const Library& library) const {
-  OwnChecks state = OwnChecks::none_selected;
-  for (const std::string& check : library.own_checks) {
-    if (!gpu.runs(check)) continue;
-    const Total& total = gpu.standing.total_of({check});
-    if (gpu.work.subjects.at({check}).tally.failures > 0 && total.tally.failures > 0) return OwnChecks::wrong;
-    if (total.covered_by != recorder_.origin().run) state = OwnChecks::not_finished;
-    if (state == OwnChecks::none_selected) state = OwnChecks::right;
-  }
-  return state;
-}
-
-CapsuleWitnesses Investigator::witnesses_of(const std::string& capsule, const Gpu& accused) const {
-  const CapsuleInfo* const info = config_.find_capsule(capsule);
-  if (info == nullptr) return {};
-  CapsuleWitnesses witnesses;
-  std::set<std::string> agreeing = info->qualified_on;
-  for (const auto& [uuid, other] : gpus_) {
-    if (&other == &accused || other.standing.has_failed()) continue;
-    const Tally tally = other.standing.total_of({capsule}).tally;
-    if (tally.failures > 0) witnesses.differ.push_back(other.name());
-    if (tally.trials > 0) agreeing.insert(uuid);
-    const bool is_at_work = other.usage.activity == Activity::testing || other.usage.starting;
-    witnesses.is_awaited |= tally.trials == 0 && other.runs(capsule) && other.is_usable() && is_at_work;
-  }
-  agreeing.erase(accused.uuid());
-  agreeing.erase(info->card.uuid);
-  witnesses.has_reproduced = !agreeing.empty();
-  return witnesses;
-}
-
-std::vector<const Gpu*> Investigator::fellows_of(const Gpu& gpu, const Suspected& suspicion) const {
-  const std::string& check = suspicion.trial.kernel;
-  std::vector<const Gpu*> fellows;
-  if (suspicion.kind != IncidentKind::mismatch || !may_have_met_race(gpu.standing, check)) return fellows;
-  for (const auto& [uuid, other] : gpus_) {
-    if (&other != &gpu && other.present && may_have_met_race(other.standing, check)) fellows.push_back(&other);
-  }
-  return fellows;
-}
-
 void Investigator::reopen_fellows(const Gpu& gpu, const Suspected& suspicion) {
-  for (const Gpu* const fellow : fellows_of(gpu, suspicion)) {
+  for (const Gpu* const fellow : fellows_of(gpu, suspicion, gpus_)) {
     for (auto [conviction, time, run] : fellow->standing.settled_as(Resolution::convicted)) {
       const Blame blame = blame_on_race(conviction.text, std::array{gpu.name()});
       conviction.resolution = blame.resolution;
@@ -370,17 +319,20 @@ CaseFacts Investigator::facts_of(const Inquiry& inquiry) const {
                   .like_rounding = inquiry.like_rounding,
                   .repeats = inquiry.repeats,
                   .disturbance = disturbance_since(inquiry.opened_at, gpu)};
-  if (inquiry.suspicion.trial.is_of_capsule()) facts.capsule = witnesses_of(inquiry.suspicion.trial.kernel, gpu);
+  if (const SubjectName subject = inquiry.suspicion.trial.subject(); subject.is_capsule()) {
+    const CapsuleInfo* const info = config_.find_capsule(subject.kernel());
+    facts.capsule = info != nullptr ? witnesses_of(gpu, *info, gpus_) : CapsuleWitnesses();
+  }
   facts.is_blamed_on_software_elsewhere = std::ranges::any_of(gpus_, [&](const auto& other) {
     return &other.second != &gpu && other.second.present &&
            stands_as(Resolution::software, other.second.standing, inquiry.suspicion);
   });
-  for (const Gpu* const fellow : fellows_of(gpu, inquiry.suspicion)) facts.fellows.push_back(fellow->name());
+  for (const Gpu* const fellow : fellows_of(gpu, inquiry.suspicion, gpus_)) facts.fellows.push_back(fellow->name());
   const Kernel* const kernel = find_kernel(inquiry.suspicion.trial.kernel);
   if (kernel != nullptr && kernel->library) {
     const auto& libraries = gpu.worker.ready.libraries;
     facts.library = libraries.contains(kernel->name) ? libraries.at(kernel->name) : kernel->library->name;
-    facts.own_checks = own_checks(gpu, *kernel->library);
+    facts.own_checks = own_checks_of(gpu, *kernel->library, recorder_.origin().run);
   }
 
   const bool awaits_worker = inquiry.suspicion.kind == IncidentKind::crash && gpu.usage.starting &&
@@ -401,7 +353,7 @@ std::vector<std::pair<std::string, TrialRecord>> Investigator::decide() {
     const std::optional<Blame> blame = assign_blame(facts_of(*inquiry));
     if (blame) {
       if (std::optional<Incident> incident = gpu.standing.incident(inquiry->suspicion.id);
-          incident && !incident->kernel.empty()) {
+          incident && incident->subject().kind() != SubjectName::Kind::driver) {
         incident->second_opinions = inquiry->opinions;
         recorder_.ledger().keep(*std::move(incident));
       }

@@ -81,11 +81,8 @@ class Investigator {
   void inquire(const Gpu& gpu, const Case& opened, const std::optional<Mismatch>& mismatch);
   std::list<Inquiry>::iterator find_inquiry(const Gpu& gpu, const Suspected& like);
   void count_answer(Inquiry& inquiry, const Gpu& gpu, Opinion::Answer answer);
-  std::vector<const Gpu*> fellows_of(const Gpu& gpu, const Suspected& suspicion) const;
   void reopen_fellows(const Gpu& gpu, const Suspected& suspicion);
   CaseFacts facts_of(const Inquiry& inquiry) const;
-  CapsuleWitnesses witnesses_of(const std::string& capsule, const Gpu& accused) const;
-  OwnChecks own_checks(const Gpu& gpu, const Library& library) const;
   std::optional<std::string> disturbance_since(double time, const Gpu& gpu) const;
 
   const Config& config_;

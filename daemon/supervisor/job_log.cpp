@@ -25,31 +25,12 @@ void JobLog::look_at(std::span<const Gpu* const> gpus, UnixTime now) {
   if (jobs == latest_ || unwritten_.size() >= kMostUnwritten) return;
   latest_ = jobs;
   unwritten_.push_back({now, std::move(jobs)});
-  if (!has_failed_) rounds_.request();
+  writes_.request();
 }
 
-void JobLog::advance(double seconds) {
-  constexpr double kRetrySeconds = 1;
-  seconds_ += seconds;
-  rounds_.advance(seconds);
-  if (has_failed_ && seconds_ - tried_at_ >= kRetrySeconds) rounds_.request();
-}
-
-Errand JobLog::next_round() {
-  tried_at_ = seconds_;
-  const auto error = std::make_shared<std::string>();
-  const auto work = [write = write_, changes = unwritten_, error] {
-    try {
-      write(changes);
-    } catch (const std::exception& failure) {
-      *error = failure.what();
-    }
-  };
-  return {work, [this, count = std::ssize(unwritten_), error] {
-            has_failed_ = !error->empty();
-            if (has_failed_) return log_.write(log::Level::error, "jobs can't be recorded: " + *error, seconds_);
-            unwritten_.erase(unwritten_.begin(), unwritten_.begin() + count);
-          }};
+Errand JobLog::next_write() {
+  return {[write = write_, changes = unwritten_] { write(changes); },
+          [this, count = std::ssize(unwritten_)] { unwritten_.erase(unwritten_.begin(), unwritten_.begin() + count); }};
 }
 
 }  // namespace gpusoak

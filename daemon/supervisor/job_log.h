@@ -3,8 +3,7 @@
 
 #include "daemon/ledger/job_file.h"
 #include "daemon/supervisor/gpu.h"
-#include "daemon/support/background.h"
-#include "daemon/support/log.h"
+#include "daemon/supervisor/retried_write.h"
 
 namespace gpusoak {
 
@@ -14,25 +13,21 @@ class JobLog {
   using Write = std::function<void(std::span<const Occupancy>)>;
 
   JobLog(Write write, std::unique_ptr<Background> background)
-      : write_(std::move(write)), rounds_(std::move(background), [this] { return next_round(); }) {}
+      : write_(std::move(write)),
+        writes_(std::move(background), "jobs can't be recorded", [this] { return next_write(); }) {}
 
   void look_at(std::span<const Gpu* const> gpus, UnixTime now);
-  /// Also tries again what has failed.
-  void advance(double seconds);
+  void advance(double seconds) { writes_.advance(seconds); }
   /// Whether nothing is left that is worth waiting for.
-  bool is_idle() const { return unwritten_.empty() || has_failed_; }
+  bool is_idle() const { return unwritten_.empty() || writes_.has_failed(); }
 
  private:
-  Errand next_round();
+  Errand next_write();
 
   Write write_;
-  Rounds rounds_;
+  RetriedWrite writes_;
   std::optional<JobsByCard> latest_;
   std::vector<Occupancy> unwritten_;
-  bool has_failed_ = false;
-  double seconds_ = 0;
-  double tried_at_ = 0;
-  log::Limiter log_;
 };
 
 }  // namespace gpusoak

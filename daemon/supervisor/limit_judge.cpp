@@ -41,8 +41,8 @@ Measurements LimitJudge::measure() const {
     for (const LinkCheck check : links_.checks()) card.checks.insert(name_of(check));
     for (const auto& [name, subject] : gpu->work.subjects) {
       if (!subject.selected || name.is_reproducer()) continue;
-      card.checks.insert(name.kernel);
-      if (subject.throughput.get() > 0) card.speeds[name.kernel] = subject.throughput.get();
+      card.checks.insert(name.kernel());
+      if (subject.throughput.get() > 0) card.speeds[name.kernel()] = subject.throughput.get();
     }
     for (const auto& [receiver, link] : gpu->links.by_receiver) {
       for (const auto& [check, checked] : link.checks) {

@@ -96,7 +96,7 @@ Situation Node::situation_of(const Gpu& gpu, const std::set<std::string>& awaiti
   if (std::ranges::any_of(gpu.links.by_receiver, is_tested)) situation.links = LinkCover::complete;
   if (awaiting_links.contains(gpu.uuid())) situation.links = LinkCover::awaited;
   for (const auto& [name, subject] : gpu.work.subjects) {
-    if (subject.selected && name.is_check()) situation.checks.push_back(name.kernel);
+    if (subject.selected && name.is_check()) situation.checks.push_back(name.kernel());
   }
   if (!policy_->has_end()) return situation;
   situation.burn_in = {.run = recorder_.origin().run,

@@ -15,7 +15,7 @@ namespace {
 
 /// A kernel's name takes in its bugs as well.
 bool matches(const std::string& pattern, const SubjectName& subject) {
-  return fnmatch(pattern.c_str(), subject.text().c_str(), 0) == 0 || pattern == subject.kernel;
+  return fnmatch(pattern.c_str(), subject.text().c_str(), 0) == 0 || pattern == subject.kernel();
 }
 
 bool any_matches(std::span<const std::string> patterns, const SubjectName& subject) {

@@ -41,8 +41,8 @@ void CapsuleRunner::expect(std::vector<Bytes> contents) {
 
 TrialRecord CapsuleRunner::record_of(const Conditions& conditions, uint64_t salt) const {
   const RecordedLaunch& launch = recording_.capsule.launch;
-  return {.kernel = subject_.kernel,
-          .form = subject_.is_check() ? "default" : subject_.bug,
+  return {.kernel = subject_.kernel(),
+          .form = subject_.is_check() ? "default" : subject_.bug(),
           .variant = "default",
           .seed = seed_text(salt),
           .launch = {.grid = static_cast<uint32_t>(std::min<uint64_t>(launch.blocks(), UINT32_MAX)),

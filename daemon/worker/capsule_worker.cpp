@@ -124,14 +124,14 @@ class CapsuleWorker {
 
   /// What has qualified is one content, and not whatever its file holds by now.
   static Recording checked(const CapsuleTask& task, Recording recording) {
-    if (std::string(kCapsulePrefix) + recording.capsule.name() != task.subject.kernel)
+    if (SubjectName::of_capsule(recording.capsule.name(), task.subject.is_check()) != task.subject)
       throw BadCapsule(task.file + " has been replaced by another capsule");
     return recording;
   }
 
   std::optional<Fault> fault_for(const CapsuleTask& task) const {
     for (const Injection& injection : assignment_.injections) {
-      if (task.subject.is_check() && (injection.kernel.empty() || injection.kernel == task.subject.kernel))
+      if (task.subject.is_check() && (injection.kernel.empty() || injection.kernel == task.subject.kernel()))
         return injection.fault;
     }
     return std::nullopt;

@@ -9,20 +9,18 @@ namespace gpusoak {
 Roster make_roster(const Card& card, std::span<const SubjectName> selected) {
   Roster roster{.ready = {.card = card}};
   for (const SubjectName& name : selected) {
-    const Kernel& kernel = *find_kernel(name.kernel);
+    const Kernel& kernel = name.code();
     if (!kernel.applies(card.architecture)) continue;
     if (std::string need = card.simulated ? "" : kernel.needs.missing(); !need.empty()) {
-      roster.ready.lacking[name.kernel] = std::move(need);
+      roster.ready.lacking[name.kernel()] = std::move(need);
       continue;
     }
-    if (name.is_check()) std::ranges::copy(rows_of(name.kernel, card.architecture), std::back_inserter(roster.rows));
+    if (name.is_check()) std::ranges::copy(rows_of(name.kernel(), card.architecture), std::back_inserter(roster.rows));
     if (kernel.library)
-      roster.ready.libraries[name.kernel] =
+      roster.ready.libraries[name.kernel()] =
           kernel.library->name + " " + (card.simulated ? "(simulated)" : kernel.library->version());
-    for (const Form& form : kernel.forms) {
-      if (name.is_check() ? form.is_reproducer() : form.name != name.bug) continue;
-      (may_fault(card, form) ? roster.faulting : roster.subjects).push_back({&kernel, &form});
-    }
+    for (const Form* const form : name.forms())
+      (may_fault(card, *form) ? roster.faulting : roster.subjects).push_back({&kernel, form});
   }
   return roster;
 }

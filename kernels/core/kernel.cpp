@@ -22,8 +22,8 @@ Registration::Registration(Kernel kernel) {
 const std::vector<Kernel>& all_kernels() { return registry(); }
 
 const Kernel* find_kernel(std::string_view name) {
-  const auto found = std::ranges::find(registry(), name, &Kernel::name);
-  return found == registry().end() ? nullptr : &*found;
+  const auto found = std::ranges::lower_bound(registry(), name, std::less<>(), &Kernel::name);
+  return found != registry().end() && found->name == name ? &*found : nullptr;
 }
 
 void compute_words(const Kernel& kernel, const Problem& problem, uint32_t tile, std::span<const uint32_t> offsets,

@@ -9,7 +9,7 @@ namespace gpusoak {
 inline Recording simulated_capsule(const std::string& flaw, const std::string& title, uint64_t bytes = 4096) {
   constexpr uint64_t kInput = 0x7f0000000000;
   constexpr uint64_t kOutput = 0x7f1000000000;
-  Bytes numbers(bytes);
+  Bytes numbers(bytes, 1);
   for (size_t i = 0; i < bytes / sizeof(float); ++i) {
     const float number = 1 + static_cast<float>(i % 1000) / 8;
     std::memcpy(&numbers[i * sizeof number], &number, sizeof number);

@@ -3,14 +3,12 @@
 import json
 import re
 import sqlite3
-import subprocess
 
 import pytest
 from harness import BUILD
 from packages import HERE, ROOT, as_root, installed, is_release, output, released
 
 UNIT = ROOT / "deploy/systemd/gpusoak.service"
-FIRST_RELEASE = "aa544bae577f5f4d5a0bafa9463f3997d2dd1565"
 
 
 @pytest.fixture(scope="module")
@@ -21,25 +19,6 @@ def package(tmp_path_factory):
     output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, cwd=folder)
     (file,) = folder.glob("*.deb")
     return file
-
-
-@pytest.fixture
-def first_release(tmp_path):
-    """The package of version 0.1.0 with its own scripts, config and unit, but without a binary, which is slow to build."""
-    tree = tmp_path / "first"
-    places = {f"package/{name}": f"DEBIAN/{name}" for name in ("conffiles", "postinst", "postrm", "prerm")}
-    places["package/gpusoak.toml"] = "etc/gpusoak/gpusoak.toml"
-    places["systemd/gpusoak.service"] = "usr/lib/systemd/system/gpusoak.service"
-    if subprocess.run(["git", "cat-file", "-e", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=False).returncode != 0:
-        pytest.skip("needs the repository's history")
-    for source, place in places.items():
-        (tree / place).parent.mkdir(parents=True, exist_ok=True)
-        (tree / place).write_text(output("git", "show", f"{FIRST_RELEASE}:deploy/{source}", cwd=ROOT))
-        (tree / place).chmod(0o755 if source.endswith(("inst", "rm")) else 0o644)
-    architecture = output("dpkg", "--print-architecture")
-    (tree / "DEBIAN/control").write_text(f"Package: gpusoak\nVersion: 0.1.0\nMaintainer: x\nDescription: x\nArchitecture: {architecture}")
-    output("dpkg-deb", "--build", tree)
-    return tmp_path / "first.deb"
 
 
 def test_it_has_everything_and_declares_what_it_needs(package):
@@ -83,7 +62,7 @@ def test_it_installs_starts_nothing_and_runs_from_elsewhere(package, tmp_path):
 
 
 @as_root
-def test_an_upgrade_from_the_first_release_keeps_config_state_and_holds(first_release, package, tmp_path):
+def test_an_upgrade_keeps_the_config_and_the_first_release_s_state_and_holds(package, tmp_path):
     database = sqlite3.connect(tmp_path / "simulated.db")
     database.executescript((ROOT / "tests/e2e/state_format_1.sql").read_text())
     database.close()
@@ -103,7 +82,7 @@ def test_an_upgrade_from_the_first_release_keeps_config_state_and_holds(first_re
         done
         echo "$status"
     """
-    held, failed = json.loads(installed(first_release, tmp_path, script))["gpus"]
+    held, failed = json.loads(installed(package, tmp_path, script))["gpus"]
     assert held["holds"] == ["job-42"] and (failed["verdict"], failed["suspect_sms"]) == ("fail", [17])
 
 

@@ -53,6 +53,13 @@ def test_a_sweep_says_what_each_flaw_depends_on(node, make):
     assert two["differences"] == [{"buffer": "the buffer of argument 2", "wrong_words": 1, "first_byte": 8, "last_byte": 11}]
 
 
+def test_a_capsule_whose_comparison_cant_be_tested_gives_no_pass(node, make):
+    half_a_word = make(size=2)
+    assert node.json("qualify suite --simulate 1", 0)["capsules"][0]["qualified"]
+    (gpu,) = node.json(f"burn-in --simulate 1 {SOAK}", 2)["gpus"]
+    assert "comparison can't be tested" in gpu["capsules_not_run"][name(half_a_word)]
+
+
 def test_a_capsules_names_stay_text(node, make):
     file = make("stale_shared", title='x"\n\x1b[2J{rows}<script>alert(1)</script>')
     text = node.run(f"sweep {file} --simulate 1 --html a.html", 0).stdout

@@ -95,7 +95,7 @@ void SimulatedChild::work() {
     return inbox_.pop_front();
   }
   const std::vector<SubjectName>& subjects = std::get<Soak>(assignment_->order).subjects;
-  run_batch(trial_of(subjects[steps_ % subjects.size()].kernel, world_.dice.wide()));
+  run_batch(trial_of(subjects[steps_ % subjects.size()].kernel(), world_.dice.wide()));
 }
 
 void SimulatedChild::test_links(const LinkOrder& order) {

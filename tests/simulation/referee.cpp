@@ -135,12 +135,12 @@ void Referee::check_pass(const Conduct& conduct, const Inquiry& asked, const Gpu
   require(conduct.cards[card].since_surveyed < kStatedSilence + kSlack, 1, card, "passes unwatched");
   for (const auto& [name, subject] : gpu.work.subjects) {
     if (!subject.selected) continue;
-    const auto covered = truth.covered_at.find(name.kernel);
+    const auto covered = truth.covered_at.find(name.kernel());
     const double since = asked.at > truth.cleared_at && conduct.read_at > truth.cleared_at && is_calm()
                              ? truth.saved_clear_begun_at
                              : kLongAgo;
     require(covered != truth.covered_at.end() && covered->second >= since, 1, card, "passes untested");
-    require(!conduct.has_end || conduct.cards[card].covered.contains(name.kernel), 1, card,
+    require(!conduct.has_end || conduct.cards[card].covered.contains(name.kernel()), 1, card,
             "passes a burn-in that hasn't tested it");
   }
 }

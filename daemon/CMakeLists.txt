@@ -18,6 +18,10 @@ target_link_libraries(gpusoak_daemon
 # compile. The kernels' host references stay optimized, or goldens would take too long.
 target_compile_options(gpusoak_daemon PRIVATE $<IF:$<BOOL:${GPUSOAK_SANITIZE}>,-O0,-O1>)
 
+# Reading the workers' messages is the exception.
+set_source_files_properties(${PROJECT_BINARY_DIR}/joined/daemon_protocol.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<BOOL:${GPUSOAK_SANITIZE}>>:-O2>)
+
 add_library(gpusoak_main OBJECT main.cpp)
 target_link_libraries(gpusoak_main PUBLIC gpusoak_daemon)
 

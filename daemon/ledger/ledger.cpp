@@ -202,10 +202,11 @@ Standings with_journal(Standings standings, const Journal& journal) {
 void Ledger::append(LedgerEntry entry) {
   Standing& standing = standings_[entry.target];
   auto* const counted = std::get_if<Counted>(&entry.fact);
-  const size_t named_before = counted != nullptr ? standing.total_of(counted->subject).evidence.named_sms.size() : 0;
+  const bool may_name = counted != nullptr && counted->more.evidence.failures > 0;
+  const size_t named_before = may_name ? standing.total_of(counted->subject).evidence.named_sms.size() : 0;
   add_entry(standing, entry);
   is_urgent_ |= !is_one_of<Judged, Blind, Counted, Noted>(entry);
-  if (counted != nullptr && standing.total_of(counted->subject).evidence.named_sms.size() > named_before) {
+  if (may_name && standing.total_of(counted->subject).evidence.named_sms.size() > named_before) {
     // The state gets sums, which need not single out the same SMs.
     counted->more.evidence.named_sms = standing.total_of(counted->subject).evidence.named_sms;
     is_urgent_ = true;

@@ -1,8 +1,6 @@
 // What a trial, a count or an incident is of.
 #pragma once
 
-#include <tuple>
-
 #include "kernels/core/kernel.h"
 
 namespace gpusoak {
@@ -45,7 +43,8 @@ class SubjectName {
 
   bool operator==(const SubjectName&) const = default;
   bool operator<(const SubjectName& other) const {
-    return std::tie(kernel_, bug_) < std::tie(other.kernel_, other.bug_);
+    const int order = kernel_.compare(other.kernel_);
+    return order != 0 ? order < 0 : bug_ < other.bug_;
   }
 
  private:

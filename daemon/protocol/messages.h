@@ -8,7 +8,6 @@
 // a Result, or Idle when host work comes first. As soon as the GPU has pointed at a wrong tile of a check, the worker
 // sends Flagged, and only then looks into it. A Dismissal follows, or a Result with the mismatch, or an Opinion.
 // An audit sends Doubted at any time, and the worker flags that trial at the end of its turn.
-// A service's worker begins each step of its plan with a PlanPosition, from which its successor goes on.
 // Between batches it obeys Rest and Stop, and carries out Questions and Rechecks. Fatal is its last message. So is the
 // Sweep, Replay or Selftest of a worker whose Assignment has an Experiment.
 //
@@ -116,7 +115,8 @@ struct Ready {
 struct Running {
   TrialRecord trial = {};
   std::string phase = {};
-  double expected_seconds = 0;  ///< at most, on a slow card; added to the deadline
+  double expected_seconds = 0;                ///< at most, on a slow card; added to the deadline
+  std::optional<PlanPosition> position = {};  ///< from which the next worker's plan goes on
 };
 
 struct Idle {};
@@ -225,9 +225,9 @@ struct Census {
 };
 
 using Message =
-    std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, PlanPosition, Running, Idle, Flagged, Doubted,
-                 Dismissal, Result, Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed,
-                 LinkPassDone, CapsuleSkipped, CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
+    std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Doubted, Dismissal, Result,
+                 Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone,
+                 CapsuleSkipped, CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
 
 /// Without the newline.
 std::string encode(const Message& message);

@@ -241,12 +241,16 @@ bool CardSchedule::are_links_due(std::span<const std::string> uuids) const {
                 .cards_are_ready = true};
   for (const std::string& from : uuids) {
     const Gpu& gpu = node_.cards().at(from);
-    need.cards_are_ready &= node_.has_first_pass(gpu) || is_hopeless(gpu);
     for (const std::string& to : uuids) {
       const double passed_at = gpu.links.to(to).passed_at.value_or(-std::numeric_limits<double>::infinity());
       need.are_overdue |= (from != to || loopback) && now - passed_at > kLinkIntervalSeconds;
     }
   }
+  // This is asked at every tick, and a first pass takes longest to tell.
+  if (!node_.policy().are_links_due(now, need)) return false;
+  need.cards_are_ready = std::ranges::all_of(uuids, [&](const std::string& uuid) {
+    return node_.has_first_pass(node_.cards().at(uuid)) || is_hopeless(node_.cards().at(uuid));
+  });
   return node_.policy().are_links_due(now, need);
 }
 

@@ -148,12 +148,9 @@ void CheckBook::hear(const Gpu& gpu, const Message& message) {
   if (const auto* note = std::get_if<Note>(&message)) return take_note(gpu, *note);
   if (const auto* doubted = std::get_if<Doubted>(&message)) return investigator_.doubt(gpu, doubted->trial);
   worker_of(gpu).batch_started_at.reset();
-  if (const auto* position = std::get_if<PlanPosition>(&message)) {
-    worker_of(gpu).plan_position = *position;
-    return;
-  }
   if (const auto* running = std::get_if<Running>(&message)) {
     worker_of(gpu).batch_started_at = recorder_.seconds_run();
+    if (running->position) worker_of(gpu).plan_position = *running->position;
     work_of(gpu).phase = running->phase;
     return;
   }
@@ -216,6 +213,7 @@ void CheckBook::count(const Gpu& gpu, const Result& result) {
     more.covered_by = recorder_.origin().run;
   }
   if (subject.is_check()) more.onset = Onset::of_batch(result.tally, recorder_.now());
+  if (more.evidence.failures == 0) return recorder_.append(gpu, Counted{subject, std::move(more)});
   const size_t named = gpu.standing.total_of(subject).evidence.named_sms.size();
   recorder_.append(gpu, Counted{subject, more});
   if (const Evidence& evidence = gpu.standing.total_of(subject).evidence; evidence.named_sms.size() > named)

@@ -50,8 +50,7 @@ class Worker {
         goldens_(order.cache_dir, order.data_seed.value_or(assignment.plan_seed), order.data_seed.has_value(),
                  [&](const Note& note) { parent.send(note); }),
         tester_(
-            device, goldens_, salt_of(assignment), [&](const Message& message) { parent.send(message); },
-            order.fresh_seed),
+            device, goldens_, salt_of(assignment), [this](const Message& message) { tell(message); }, order.fresh_seed),
         walk_tester_(open_walker(device.card()), device.card(), {assignment.injections, salt_of(assignment)},
                      Seconds(assignment.hang_seconds), tester_.listener()),
         walk_(walk_tester_, Itinerary(rows, order.walked), tester_.listener()) {}
@@ -79,7 +78,7 @@ class Worker {
     for (uint32_t steps = 0;; ++steps) {
       const auto start = Clock::now();
       if (steps % kStepsPerSelfTest == 0) self_tests_due_ = {Data::cached, Data::fresh};
-      if (!order.burn_in_seconds) parent_.send(turn.step.position);
+      position_ = turn.step.position;
       take_turn(turn);
       while (next.wait_for(0s) != std::future_status::ready) {
         run_step(turn, {std::min(kFiller.time, turn.step.budget.time)}, false);
@@ -101,6 +100,12 @@ class Worker {
   };
 
   static const char* phase_name(Phase phase) { return kPhaseNames[static_cast<int>(phase)]; }
+
+  void tell(const Message& message) {
+    const auto* const running = std::get_if<Running>(&message);
+    if (running == nullptr) return parent_.send(message);
+    parent_.send(Running{running->trial, running->phase, running->expected_seconds, position_});
+  }
 
   Job with_fault(Job job, const Budget& budget) const {
     job.fault = fault_for(job, assignment_.injections);
@@ -272,6 +277,7 @@ class Worker {
 
   Parent& parent_;
   const Assignment& assignment_;
+  std::optional<PlanPosition> position_;
   GoldenPool goldens_;
   Tester tester_;
   WalkTester walk_tester_;

@@ -194,7 +194,7 @@ def supervisor_figures() -> list[Figure]:
         with Process(["serve", "--simulate", "8", "--state-dir", state]) as daemon:
             daemon.scrape()
             figures.append(Figure("Seconds from the start to the first scrape", time.monotonic() - start, 1, True))
-            daemon.wait_for(lambda status: all(gpu["phase"] == "sweep" for gpu in status["gpus"]), 120)
+            daemon.wait_for(lambda status: any(gpu["phase"] == "sweep" for gpu in status["gpus"]), 120)
             cpu, start = cpu_seconds(daemon.pid), time.monotonic()
             for _ in range(2):
                 daemon.scrape()

@@ -21,6 +21,7 @@ add_test_program(gpu_tests gpu GTest::gtest_main)
 add_test_program(simulation simulation)
 add_test_program(kernel_benchmark benchmark)
 add_test_program(year_of_history benchmark/history)
+add_test_program(published_sums benchmark/tensor_sums)
 
 # NVIDIA calls its target for Arm servers sbsa.
 string(REPLACE aarch64 sbsa cuda_target ${CMAKE_SYSTEM_PROCESSOR}-linux)

@@ -58,6 +58,20 @@ class Node:
         """Sets what happens to the simulated GPUs, as gpu0=..., and returns the flag."""
         return f"--scenario {self.write_json('scenario.json', {name[3:]: fate for name, fate in fates.items()})}"
 
+    def confine(self, *devices, set_up=":"):
+        """Gives gpusoak a /dev of its own with these empty files, and takes the right to ignore permissions. Returns that folder."""
+        folder = self.folder / "dev"
+        folder.mkdir()
+        for name in (*devices, "null", "urandom"):
+            (folder / name).touch()
+        script = f"{set_up}; for f in null urandom; do mount --bind /dev/$f {folder}/$f; done; mount --rbind {folder} /dev"
+        self.binary = self.folder / "confined"
+        self.binary.write_text(f"""#!/bin/sh\nexec unshare -rm sh -ec '{script}; exec setpriv --bounding-set=-all --inh-caps=-all "$0" "$@"' {BINARY} "$@"\n""")
+        self.binary.chmod(0o755)
+        if self.run("list --simulate 1").returncode != 0:
+            pytest.skip("needs user and mount namespaces")
+        return folder
+
     def use_fake_driver(self, **description):
         libraries = self.folder / "driver"
         if not libraries.exists():

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/cli/values.h"
+#include "daemon/monitor/profiles.h"
 #include "daemon/support/exit.h"
 
 namespace gpusoak {
@@ -37,6 +38,13 @@ void add_kernels(std::vector<std::string>& patterns, Text text) {
     if (!SubjectName{pattern}.is_capsule()) check_kernel_pattern(pattern);
     patterns.push_back(pattern);
   }
+}
+
+void set_simulate(Config& config, Text text) {
+  const size_t colon = text.find(':');
+  config.simulate = parse_count(text.substr(0, colon), 1, kMostGpus);
+  config.profile = colon == std::string::npos ? "" : text.substr(colon + 1);
+  profile_named(config.profile);
 }
 
 void add_limit(Config& config, const Limit& limit) {
@@ -116,10 +124,10 @@ const std::vector<Setting>& settings() {
        true},
       {"simulate",
        one,
-       "N",
-       "Use N simulated GPUs; this tests no hardware",
+       "N[:MODEL]",
+       "Use N simulated GPUs, such as 8 or 8:a100; this tests no hardware",
        {serve, burn_in, check, list, sweep, qualify, replay, selftest},
-       [](Config& c, Text v) { c.simulate = parse_count(v, 1, kMostGpus); },
+       [](Config& c, Text v) { set_simulate(c, v); },
        true},
       {"scenario",
        one,

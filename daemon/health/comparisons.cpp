@@ -51,6 +51,7 @@ void compare_with_peaks(const CardMeasurements& card, HealthWarnings& warnings) 
           is_limited ? kLeastLimitedFp32Share : kLeastFp32Share, "check its clocks, power and cooling");
   compare(WarningCode::slow_memory, "memory", ratings.get(Reading::peak_memory_bytes_per_second), kLeastMemoryShare,
           "check its memory's clock and temperature");
+  if (!card.has_near_memory) return;
   compare(WarningCode::slow_pcie, "pcie", pcie_peak(ratings), kLeastPcieShare,
           "check its slot, the IOMMU's settings and the host's memory");
 }

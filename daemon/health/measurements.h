@@ -15,6 +15,7 @@ struct CardMeasurements {
   Ranges under_load = {};
   double seconds_under_load = 0;
   std::optional<std::vector<std::string>> health_warnings = {};  ///< their sentences; an old report has no such list
+  bool has_near_memory = true;                                   ///< as Ready has it
 };
 
 /// Of one link check over one ordered pair, by the GPUs' indices.

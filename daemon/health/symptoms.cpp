@@ -17,6 +17,10 @@ constexpr double kMostCorrectedErrors = 100;
 constexpr double kMostRemappedRows = 1;
 constexpr double kMostCrcErrorsPerSecond = 100;
 
+// In a card's life, as in DCGM's health watch.
+constexpr double kWornRetiredPages = 63;
+constexpr double kWornRemappedRows = 512;
+
 /// Of the highest clock. At its power limit, a small card can honestly fall to a third.
 constexpr double kLeastClockShare = 0.5;
 constexpr double kLeastCappedClockShare = 0.25;
@@ -76,20 +80,23 @@ Text nvlinks_down(const Telemetry& now, const Rises& /*rises*/) {
 
 Text many_nvlink_errors(const Telemetry& /*now*/, const Rises& rises) {
   const double serious = rises.of(nvlink_errors_total);
-  const double corrected = rises.of(nvlink_crc_errors_total);
+  const double corrected = std::max(rises.of(nvlink_crc_errors_total), rises.of(nvlink_replays_total));
   if (serious == 0 && corrected <= kMostCrcErrorsPerSecond * std::max(1.0, rises.seconds())) return std::nullopt;
   return fmt::format(
-      "its NVLinks had {:.0f} recovery or symbol errors and {:.0f} CRC errors within 10 minutes; see nvidia-smi nvlink "
+      "its NVLinks had {:.0f} errors that weren't corrected and {:.0f} CRC errors or replays within 10 minutes; see "
+      "nvidia-smi nvlink "
       "--errorcounters, and check the baseboard or the bridges",
       serious, corrected);
 }
 
 /// The fields of the mask are nvml.h's NVML_GPU_FABRIC_HEALTH_MASK_*. In each, 0 means that it isn't supported.
 std::vector<std::string> fabric_troubles(const Telemetry& now) {
+  constexpr double kNotStarted = 1;
   constexpr double kInProgress = 2;
   constexpr const char* kFlags[] = {"its bandwidth is degraded", "a route is being recovered", "a route is unhealthy",
                                     "it is recovering from a timeout"};
   std::vector<std::string> troubles;
+  if (now.get(fabric_state) == kNotStarted) troubles.emplace_back("its registration hasn't begun");
   if (now.get(fabric_state) == kInProgress) troubles.emplace_back("its registration hasn't ended");
   if (const double error = now.get(fabric_error).value_or(0); error > 0)
     troubles.push_back(fmt::format("its registration ended with NVML error {:.0f}", error));
@@ -169,7 +176,9 @@ Text many_corrected_errors(const Telemetry& /*now*/, const Rises& rises) {
       "ECC corrected {:.0f} errors within 10 minutes; see nvidia-smi -q -d ECC, and plan to replace the card", rise);
 }
 
-Text many_remapped_rows(const Telemetry& /*now*/, const Rises& rises) {
+Text many_remapped_rows(const Telemetry& now, const Rises& rises) {
+  if (now.get(retired_pages) >= kWornRetiredPages || now.get(remapped_rows_uncorrectable) >= kWornRemappedRows)
+    return "it has used up its spare memory; see nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT, and replace the card";
   const double rise = rises.of(remapped_rows_correctable) + rises.of(remapped_rows_uncorrectable);
   if (rise <= kMostRemappedRows) return std::nullopt;
   return fmt::format(
@@ -191,6 +200,11 @@ Text without_ecc(const Telemetry& now, const Rises& /*rises*/) {
   return "ECC is off, so memory errors go uncorrected; turn it on with nvidia-smi -e 1 and reboot";
 }
 
+Text corrupt_inforom(const Telemetry& now, const Rises& /*rises*/) {
+  if (!now.is_raised(inforom_corrupt)) return std::nullopt;
+  return "its InfoROM, which holds its record of bad memory, is corrupt; ask the vendor to flash it again";
+}
+
 constexpr Symptom kSymptoms[] = {
     {.code = WarningCode::pcie_width, .look = narrow_pcie, .needs_load = true, .flickers = true},
     {.code = WarningCode::pcie_generation, .look = slow_pcie_generation, .needs_load = true, .flickers = true},
@@ -208,6 +222,7 @@ constexpr Symptom kSymptoms[] = {
     {.code = WarningCode::remapped_rows, .look = many_remapped_rows, .is_event = true},
     {.code = WarningCode::uncorrectable_ecc, .look = past_uncorrectable_errors},
     {.code = WarningCode::ecc_off, .look = without_ecc},
+    {.code = WarningCode::inforom, .look = corrupt_inforom},
 };
 
 }  // namespace

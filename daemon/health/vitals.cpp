@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/health/symptoms.h"
+#include "daemon/ledger/xids.h"
 
 namespace gpusoak {
 namespace {
@@ -13,7 +14,8 @@ constexpr double kSteadySeconds = 1.4;
 
 constexpr Reading kCounters[] = {Reading::pcie_replays_total,        Reading::nvlink_errors_total,
                                  Reading::nvlink_crc_errors_total,   Reading::ecc_corrected_errors_total,
-                                 Reading::remapped_rows_correctable, Reading::remapped_rows_uncorrectable};
+                                 Reading::remapped_rows_correctable, Reading::remapped_rows_uncorrectable,
+                                 Reading::nvlink_replays_total};
 
 }  // namespace
 
@@ -48,6 +50,8 @@ void Vitals::add(const Telemetry& telemetry, bool is_loaded, double seconds_run,
   if (is_loaded) add_to_ranges(telemetry, std::min(1.0, seconds_run - last_added_at_), memory);
   last_added_at_ = seconds_run;
   rises_.add(telemetry, seconds_run);
+  if (memory == Memory::recent)
+    std::erase_if(xids_, [&](const auto& xid) { return seconds_run - xid.second > kRecentSeconds; });
 
   for (const Symptom& symptom : symptoms()) {
     const bool can_tell = is_loaded || !symptom.needs_load;
@@ -78,6 +82,9 @@ void Vitals::add_to_ranges(const Telemetry& telemetry, double seconds, Memory me
 HealthWarnings Vitals::warnings() const {
   HealthWarnings warnings;
   for (const auto& [code, sighting] : sightings_) warnings[code] = sighting.text;
+  std::vector<std::string> xids;
+  for (const auto& [number, at] : xids_) xids.push_back(find_xid(number).text() + find_xid(number).advice());
+  if (!xids.empty()) warnings[WarningCode::xid] = "the driver reported " + join(xids, ". It also reported ");
   return warnings;
 }
 

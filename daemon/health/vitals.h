@@ -46,7 +46,10 @@ class Vitals {
   /// `is_loaded` if gpusoak's own load is on the card.
   void add(const Telemetry& telemetry, bool is_loaded, double seconds_run, Memory memory);
 
-  /// Those that follow from this card's readings alone.
+  /// One that is a warning.
+  void add_xid(uint32_t number, double seconds_run) { xids_[number] = seconds_run; }
+
+  /// Those that follow from this card's Xids and readings alone.
   HealthWarnings warnings() const;
   /// With a recent memory, of the last hour or two of load.
   Ranges under_load() const;
@@ -63,6 +66,7 @@ class Vitals {
   Rises rises_;
   std::map<WarningCode, double> true_since_;
   std::map<WarningCode, Sighting> sightings_;
+  std::map<uint32_t, double> xids_;  ///< when each last came
   Ranges ranges_;
   Ranges earlier_ranges_;
   double ranges_from_ = 0;  ///< in seconds under load

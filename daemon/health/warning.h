@@ -9,7 +9,7 @@ namespace gpusoak {
 BOOST_DEFINE_ENUM_CLASS(WarningCode, pcie_width, pcie_generation, pcie_replays, nvlink_down, nvlink_fewer,
                         nvlink_errors, no_peer_access, power_limit, hardware_slowdown, power_brake, low_clock, too_hot,
                         memory_too_hot, hotter_than_neighbours, corrected_ecc, remapped_rows, uncorrectable_ecc,
-                        ecc_off, slow_fp32, slow_memory, slow_pcie, vbios_differs, fabric)
+                        ecc_off, slow_fp32, slow_memory, slow_pcie, vbios_differs, fabric, xid, inforom)
 
 /// Each with a sentence that says what was seen and what to check.
 using HealthWarnings = std::map<WarningCode, std::string>;

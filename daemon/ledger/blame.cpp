@@ -26,6 +26,10 @@ std::optional<Blame> blame_library_or_card(const CaseFacts& facts) {
   if (facts.own_checks == OwnChecks::not_finished) return std::nullopt;
   const std::string symptom =
       fmt::format("{} gives the same wrong bits in every trial of {}", facts.library, facts.suspicion.trial.kernel);
+  if (facts.own_checks == OwnChecks::none_exist)
+    return Blame{Resolution::unresolved, symptom +
+                                             "; none of gpusoak's own checks reaches the units that it uses, so "
+                                             "run it with another GPU of this model, or with another version"};
   if (facts.own_checks == OwnChecks::none_selected)
     return Blame{Resolution::unresolved,
                  symptom + "; select all checks, so that gpusoak's own can tell the library from the card"};

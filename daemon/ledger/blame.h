@@ -5,8 +5,8 @@
 
 namespace gpusoak {
 
-/// How gpusoak's own checks of a library's number format are doing on this card.
-enum class OwnChecks { none_selected, not_finished, right, wrong };
+/// How gpusoak's own checks of the units that a library uses are doing on this card.
+enum class OwnChecks { none_exist, none_selected, not_finished, right, wrong };
 
 /// What other cards make of a capsule. The one that recorded it can't vouch for its own recording.
 struct CapsuleWitnesses {

@@ -133,13 +133,19 @@ struct Noted {
   std::string text = {};
 };
 
+/// The card's Xids in the kernel's log have been dealt with up to this line.
+struct LogRead {
+  std::string boot = {};
+  uint64_t sequence = 0;
+};
+
 using Fact = std::variant<Found, Gone, Suspected, Settled, Blind, Counted, Voided, EccBaseline, Cleared, StateLost,
-                          Judged, Missed, Noted>;
+                          Judged, Missed, Noted, LogRead>;
 
 /// In the order of Fact's alternatives, as the state spells them.
 inline constexpr std::array<std::string_view, std::variant_size_v<Fact>> kFactNames = {
     "found",        "gone",    "suspected",  "settled", "blind",  "counted", "voided",
-    "ecc_baseline", "cleared", "state_lost", "judged",  "missed", "noted"};
+    "ecc_baseline", "cleared", "state_lost", "judged",  "missed", "noted",   "log_read"};
 
 /// The target of entries that are about no one card.
 constexpr const char* kNodeTarget = "";

@@ -26,6 +26,7 @@ BOOST_DESCRIBE_STRUCT(Cleared, (), (state_lost_at))
 BOOST_DESCRIBE_STRUCT(StateLost, (), (why))
 BOOST_DESCRIBE_STRUCT(Judged, (), (judgement))
 BOOST_DESCRIBE_STRUCT(Noted, (), (code, text))
+BOOST_DESCRIBE_STRUCT(LogRead, (), (boot, sequence))
 
 namespace {
 

@@ -13,7 +13,7 @@ std::optional<std::string> suspicion_of(const LedgerEntry& entry) {
 }
 
 bool closes(const LedgerEntry& later, const LedgerEntry& earlier) {
-  if (is_one_of<Cleared>(later)) return !is_one_of<Found, Gone, Blind, Judged>(earlier);
+  if (is_one_of<Cleared>(later)) return !is_one_of<Found, Gone, Blind, Judged, LogRead>(earlier);
   if (is_one_of<Found>(later) && is_one_of<Gone>(earlier)) return true;
   if (is_one_of<Suspected>(later)) return is_one_of<Suspected>(earlier) && suspicion_of(later) == suspicion_of(earlier);
   if (is_one_of<Settled>(later) && suspicion_of(later) == suspicion_of(earlier)) return true;
@@ -205,7 +205,7 @@ void Ledger::append(LedgerEntry entry) {
   const bool may_name = counted != nullptr && counted->more.evidence.failures > 0;
   const size_t named_before = may_name ? standing.total_of(counted->subject).evidence.named_sms.size() : 0;
   add_entry(standing, entry);
-  is_urgent_ |= !is_one_of<Judged, Blind, Counted, Noted>(entry);
+  is_urgent_ |= !is_one_of<Judged, Blind, Counted, Noted, LogRead>(entry);
   if (may_name && standing.total_of(counted->subject).evidence.named_sms.size() > named_before) {
     // The state gets sums, which need not single out the same SMs.
     counted->more.evidence.named_sms = standing.total_of(counted->subject).evidence.named_sms;

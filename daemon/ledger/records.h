@@ -33,7 +33,7 @@ BOOST_DEFINE_ENUM_CLASS(Reading, temperature_celsius, slowdown_temperature_celsi
                         max_sm_clock_hertz, max_operating_temperature_celsius, memory_temperature_celsius,
                         max_memory_temperature_celsius, ecc_enabled, peak_fp32_operations_per_second,
                         peak_memory_bytes_per_second, unrepairable_memory, repair_pending, fabric_state, fabric_error,
-                        fabric_health_mask)
+                        fabric_health_mask, nvlink_replays_total, retired_pages, inforom_corrupt)
 
 BOOST_DEFINE_ENUM_CLASS(Throttle, power_cap, hardware_slowdown, software_thermal, hardware_thermal, power_brake)
 

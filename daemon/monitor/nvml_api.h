@@ -14,6 +14,7 @@ constexpr Status kNoPermission = 4;
 constexpr Status kInsufficientSize = 7;
 constexpr Status kTimeout = 10;
 constexpr Status kFunctionNotFound = 13;
+constexpr Status kCorruptedInforom = 14;
 constexpr Status kGpuIsLost = 15;
 constexpr Status kResetRequired = 16;
 constexpr Status kVersionMismatch = 25;
@@ -35,7 +36,8 @@ constexpr unsigned kMigEnabled = 1;
 constexpr int kComputeProhibited = 2;
 constexpr int kComputeExclusive = 3;
 constexpr int kResetAction = 1;
-constexpr unsigned kMostNvLinks = 18;
+/// Up to Blackwell. A card with fewer may leave gaps in their numbers.
+constexpr unsigned kUsualNvLinks = 18;
 constexpr unsigned kTextBytes = 256;
 
 constexpr uint64_t kXidEvent = 0x8;
@@ -43,13 +45,21 @@ constexpr uint64_t kUnavailableEvent = 0x4000;
 constexpr uint64_t kRecoveryActionEvent = 0x8000;
 
 constexpr unsigned kMemoryTemperatureField = 82;
+constexpr unsigned kPagesRetiredForOneBitField = 29;
+constexpr unsigned kPagesRetiredForTwoBitsField = 30;
+constexpr unsigned kNvLinkCountField = 91;
 // NVLink's error counters: totals up to Ampere, and by link on Hopper and on Blackwell.
 constexpr unsigned kFlitCrcTotalField = 38;
 constexpr unsigned kDataCrcTotalField = 45;
+constexpr unsigned kReplayTotalField = 52;
 constexpr unsigned kRecoveryTotalField = 59;
+constexpr unsigned kLinkReplayField = 161;
 constexpr unsigned kLinkRecoveryField = 162;
 constexpr unsigned kLinkCrcField = 163;
 constexpr unsigned kLinkRecoveryEventsField = 215;
+/// Malformed packets, overrun buffers, errors in receiving of three kinds, and errors of the link's integrity.
+constexpr unsigned kLinkPacketErrorFields[] = {206, 207, 208, 209, 210, 211};
+constexpr unsigned kLinkEffectiveErrorsField = 219;
 constexpr unsigned kLinkSymbolErrorsField = 221;
 constexpr unsigned kSlowdownMarginField = 194;
 constexpr unsigned kRecoveryActionField = 230;
@@ -70,6 +80,12 @@ struct Process {  // nvmlDeviceGetComputeRunningProcesses_v3
   unsigned pid;
   uint64_t memory;
   unsigned gpu_instance, compute_instance;
+};
+
+/// What drivers 535.43 to 535.86 give in its place.
+struct LongProcess {
+  Process process;
+  uint64_t protected_memory;
 };
 
 struct Memory {

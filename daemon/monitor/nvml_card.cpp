@@ -1,6 +1,7 @@
 #include "daemon/monitor/nvml_card.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace gpusoak {
 namespace {
@@ -11,6 +12,9 @@ constexpr std::pair<Throttle, uint64_t> kThrottleBits[] = {{Throttle::power_cap,
                                                            {Throttle::hardware_thermal, 0x40},
                                                            {Throttle::power_brake, 0x80}};
 
+/// The scope of a field that is about the whole card.
+constexpr unsigned kNoLink[] = {0};
+
 template <class Record, class Value>
 std::optional<double> member(const std::optional<Record>& record, Value Record::*which) {
   return record ? std::optional<double>((*record).*which) : std::nullopt;
@@ -18,6 +22,12 @@ std::optional<double> member(const std::optional<Record>& record, Value Record::
 
 std::optional<double> product(std::optional<double> a, std::optional<double> b) {
   return a && b ? std::optional(*a * *b) : std::nullopt;
+}
+
+size_t process_record_bytes(const std::string& driver) {
+  constexpr std::string_view kSeries = "535.";
+  const bool is_long = driver.starts_with(kSeries) && std::strtol(&driver[kSeries.size()], nullptr, 10) <= 86;
+  return is_long ? sizeof(nvml::LongProcess) : sizeof(nvml::Process);
 }
 
 /// A process may be in several lists. Seen from a container, different processes may have one id.
@@ -135,7 +145,7 @@ void NvmlCard::read_ratings() {
   note(ecc_enabled, pending_mode ? std::optional(mode) : std::nullopt);
 }
 
-std::optional<double> NvmlCard::sum_of(std::initializer_list<unsigned> ids, std::span<const unsigned> links) {
+std::optional<double> NvmlCard::sum_of(const std::vector<unsigned>& ids, std::span<const unsigned> links) {
   std::vector<nvml::Field> fields;
   for (const unsigned id : ids) {
     for (const unsigned link : links) {
@@ -159,7 +169,9 @@ void NvmlCard::read_nvlinks() {
   using enum Reading;
   std::vector<unsigned> links;
   double up = 0;
-  for (unsigned link = 0; link < nvml::kMostNvLinks; ++link) {
+  const auto count =
+      static_cast<unsigned>(field("the number of NVLinks", nvml::kNvLinkCountField, Need::none).value_or(0));
+  for (unsigned link = 0; link < std::max(count, nvml::kUsualNvLinks); ++link) {
     const auto is_active = get<int>(Need::none, "nvmlDeviceGetNvLinkState", link);
     if (is_active) links.push_back(link);
     up += is_active.value_or(0);
@@ -169,12 +181,16 @@ void NvmlCard::read_nvlinks() {
   if (links.empty()) return;
 
   if (identity_.architecture >= 100) {
-    note(nvlink_errors_total, sum_of({nvml::kLinkRecoveryEventsField, nvml::kLinkSymbolErrorsField}, links));
+    std::vector<unsigned> ids{nvml::kLinkRecoveryEventsField, nvml::kLinkEffectiveErrorsField,
+                              nvml::kLinkSymbolErrorsField};
+    std::ranges::copy(nvml::kLinkPacketErrorFields, std::back_inserter(ids));
+    note(nvlink_errors_total, sum_of(ids, links));
   } else if (identity_.architecture >= 90) {
     note(nvlink_errors_total, sum_of({nvml::kLinkRecoveryField}, links));
     note(nvlink_crc_errors_total, sum_of({nvml::kLinkCrcField}, links));
+    note(nvlink_replays_total, sum_of({nvml::kLinkReplayField}, links));
   } else {
-    constexpr unsigned kNoLink[] = {0};
+    note(nvlink_replays_total, sum_of({nvml::kReplayTotalField}, kNoLink));
     note(nvlink_errors_total, sum_of({nvml::kRecoveryTotalField}, kNoLink));
     note(nvlink_crc_errors_total, sum_of({nvml::kFlitCrcTotalField, nvml::kDataCrcTotalField}, kNoLink));
   }
@@ -203,6 +219,7 @@ void NvmlCard::read_memory_health() {
   const auto repair = get<nvml::RepairStatus>(Need::once_offered, "nvmlDeviceGetRepairStatus");
   note(repair_pending, repair ? std::optional(repair->channel_pending != 0 || repair->tpc_pending != 0) : std::nullopt);
   note(page_retirement_pending, get<int>(Need::once_offered, "nvmlDeviceGetRetiredPagesPendingStatus"));
+  note(retired_pages, sum_of({nvml::kPagesRetiredForOneBitField, nvml::kPagesRetiredForTwoBitsField}, kNoLink));
   note(recovery_action, field("the recovery action", nvml::kRecoveryActionField, Need::once_offered));
 
   unsigned rows[3] = {};
@@ -210,6 +227,16 @@ void NvmlCard::read_memory_health() {
   const Reading counts[] = {remapped_rows_correctable, remapped_rows_uncorrectable, row_remap_pending};
   for (int i = 0; i < 3; ++i) note(counts[i], failed ? std::optional(rows[i]) : std::nullopt);
   note(row_remap_failed, failed);
+}
+
+/// It reads the card's flash memory, so once an hour will do.
+void NvmlCard::read_inforom() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < inforom_due_) return;
+  inforom_due_ = now + std::chrono::hours(1);
+  const nvml::Status status = nvml_->call("nvmlDeviceValidateInforom", handle_);
+  const bool is_corrupt = status == nvml::kCorruptedInforom;
+  note(Reading::inforom_corrupt, is_corrupt || status == nvml::kSuccess ? std::optional(is_corrupt) : std::nullopt);
 }
 
 Observation NvmlCard::observe(bool thorough) {
@@ -223,6 +250,7 @@ Observation NvmlCard::observe(bool thorough) {
     read_nvlinks();
     read_fabric();
     read_memory_health();
+    read_inforom();
   }
   if (reset_required_ && !telemetry_.is_raised(Reading::recovery_action))
     note(Reading::recovery_action, nvml::kResetAction);
@@ -243,8 +271,8 @@ void NvmlCard::subscribe(nvml::EventSet events) {
   subscription_error_ = subscribed_ || status == nvml::kResetRequired ? "" : nvml_->failure_text(function, status);
 }
 
-std::optional<std::multiset<unsigned>> NvmlCard::process_ids(const char* function, Need need) {
-  std::array<nvml::Process, 64> found{};
+std::optional<std::multiset<unsigned>> NvmlCard::process_ids(const char* function, size_t record_bytes, Need need) {
+  std::array<nvml::LongProcess, 64> found{};
   unsigned count = found.size();
   const nvml::Status status = nvml_->call(function, handle_, &count, found.data());
   if (status == nvml::kInsufficientSize) count = found.size();
@@ -254,16 +282,21 @@ std::optional<std::multiset<unsigned>> NvmlCard::process_ids(const char* functio
     return std::nullopt;
   }
   std::multiset<unsigned> ids;
-  for (unsigned i = 0; i < count; ++i) ids.insert(found[i].pid);
+  for (size_t i = 0; i < count; ++i) {
+    nvml::Process process{};
+    std::memcpy(&process, std::as_bytes(std::span(found)).data() + i * record_bytes, sizeof process);
+    ids.insert(process.pid);
+  }
   return ids;
 }
 
-Processes NvmlCard::processes() {
+Processes NvmlCard::processes(const std::string& driver) {
   error_.clear();
+  const size_t bytes = process_record_bytes(driver);
   const std::multiset<unsigned> none;
-  const auto compute = process_ids("nvmlDeviceGetComputeRunningProcesses_v3", Need::always);
-  const auto graphics = process_ids("nvmlDeviceGetGraphicsRunningProcesses_v3", Need::once_offered);
-  const auto mps_clients = process_ids("nvmlDeviceGetMPSComputeRunningProcesses_v3", Need::once_offered);
+  const auto compute = process_ids("nvmlDeviceGetComputeRunningProcesses_v3", bytes, Need::always);
+  const auto graphics = process_ids("nvmlDeviceGetGraphicsRunningProcesses_v3", bytes, Need::once_offered);
+  const auto mps_clients = process_ids("nvmlDeviceGetMPSComputeRunningProcesses_v3", bytes, Need::once_offered);
   Processes found{.error = error_, .lists_mps_clients = mps_clients.has_value()};
   for (const unsigned id : united(united(compute.value_or(none), graphics.value_or(none)), mps_clients.value_or(none)))
     found.all.push_back({nvml_->text("nvmlSystemGetProcessName", id), id});

@@ -24,7 +24,8 @@ class NvmlCard {
   /// Has the card's Xids and the like go to `events`, unless they do already. A failure shows in the next observation.
   void subscribe(nvml::EventSet events);
   void forget_subscription() { subscribed_ = false; }
-  Processes processes();
+  /// `driver` is its version.
+  Processes processes(const std::string& driver);
 
  private:
   /// What a failed call means.
@@ -45,15 +46,17 @@ class NvmlCard {
   void read_nvlinks();
   void read_fabric();
   /// Of those fields that the card offers, on each of these links.
-  std::optional<double> sum_of(std::initializer_list<unsigned> ids, std::span<const unsigned> links);
+  std::optional<double> sum_of(const std::vector<unsigned>& ids, std::span<const unsigned> links);
   void read_memory_health();
-  std::optional<std::multiset<unsigned>> process_ids(const char* function, Need need);
+  void read_inforom();
+  std::optional<std::multiset<unsigned>> process_ids(const char* function, size_t record_bytes, Need need);
 
   const Nvml* nvml_;
   nvml::Device handle_;
   GpuIdentity identity_;
   Telemetry telemetry_;
   std::set<std::string> offered_;
+  std::chrono::steady_clock::time_point inforom_due_;
   bool subscribed_ = false;
   bool reports_xids_ = true;
   std::string subscription_error_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "daemon/monitor/kernel_log.h"
 #include "daemon/monitor/nvml_card.h"
 #include "kernels/core/build.h"
 
@@ -60,7 +61,8 @@ class NvmlSensor final : public Sensor {
                   Cause::no_driver,
                   fmt::format("no NVIDIA driver: {}", nvml_.loaded() ? nvml_.error_text(started_) : nvml_.error())}};
     }
-    Inventory found{.driver = nvml_.text("nvmlSystemGetDriverVersion")};
+    driver_ = nvml_.text("nvmlSystemGetDriverVersion");
+    Inventory found{.driver = driver_};
     found.problem = cuda_problem(found.driver);
     if (found.problem) return found;
     unsigned count = 0;
@@ -86,13 +88,14 @@ class NvmlSensor final : public Sensor {
       for (const nvml::Event& event : events) {
         if (is_its_own(event)) add_event(event, seen);
       }
+      add_logged_xids(card, seen);
     }
     return survey;
   }
 
   std::map<std::string, Processes> processes() override {
     std::map<std::string, Processes> all;
-    for (auto& [uuid, card] : cards_) all[uuid] = card.processes();
+    for (auto& [uuid, card] : cards_) all[uuid] = card.processes(driver_);
     return all;
   }
 
@@ -193,6 +196,19 @@ class NvmlSensor final : public Sensor {
     return nvml_.failure_text("nvmlEventSetWait_v2", status);
   }
 
+  /// A card that can't be read keeps them for later, since only its readings tell whether it has been reset.
+  void add_logged_xids(const NvmlCard& card, Observation& seen) {
+    const std::string& uuid = card.identity().uuid;
+    if (!seen.error.empty()) {
+      heard_.erase(uuid);
+      return;
+    }
+    seen.logged_xids = log_.take(card.identity().pci);
+    for (LoggedXid& xid : seen.logged_xids)
+      xid.was_unheard = !heard_.contains(uuid) && std::ranges::count(seen.xids, xid.number) == 0;
+    if (seen.reports_xids) heard_.insert(uuid);
+  }
+
   /// The kernel module sends "GPU unavailable" with the Xid that caused it, such as 79 or 119. NVML may drop that
   /// number.
   static void add_event(const nvml::Event& event, Observation& seen) {
@@ -205,8 +221,11 @@ class NvmlSensor final : public Sensor {
 
   Nvml nvml_;
   nvml::Status started_;
+  std::string driver_;
   Visibility visible_;
   nvml::EventSet events_ = nullptr;
+  KernelLog log_{"/dev/kmsg"};
+  std::set<std::string> heard_;            ///< the UUIDs of the cards whose Xids NVML has told since the last survey
   std::map<std::string, NvmlCard> cards_;  ///< by UUID
 };
 

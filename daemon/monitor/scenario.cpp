@@ -11,8 +11,9 @@
 namespace gpusoak {
 
 BOOST_DESCRIBE_STRUCT(Scene, (),
-                      (absent, uuid, model, vbios, start_error, readings, throttled, speed, peer_access, peer_error,
-                       xids, processes, exclusive, lost, fabric_down, readings_error, processes_error, inject))
+                      (absent, uuid, profile, model, vbios, start_error, readings, throttled, speed, peer_access,
+                       peer_error, xids, processes, exclusive, lost, fabric_down, readings_error, processes_error,
+                       inject))
 
 namespace {
 
@@ -31,6 +32,7 @@ Scene scene_of(const Json& object) {
   check_keys("reading", object.value("readings", Json::object()), names_of<Reading>());
   auto scene = object.get<Scene>();
   if (scene.speed <= 0) throw UsageError("a speed must be above 0, and 1 is normal");
+  if (scene.profile) profile_named(*scene.profile);
   if (scene.inject.empty()) return scene;
   if (const Injection injection = parse_injection(scene.inject); is_for_links(injection) || !injection.gpu.empty())
     throw UsageError("a slot's inject is for that slot's own checks, so it names no GPU and no link");
@@ -39,25 +41,18 @@ Scene scene_of(const Json& object) {
 
 }  // namespace
 
-Telemetry Scene::telemetry() const {
+Telemetry Scene::telemetry(const Profile& healthy) const {
   using enum Reading;
   Telemetry given = Json{{"readings", readings}};
-  given.readings.insert({{pcie_max_width, 16},
-                         {pcie_max_generation, 5},
-                         {nvlinks, 18},
-                         {default_power_limit_watts, 700},
-                         {max_sm_clock_hertz, 1980e6},
-                         {max_operating_temperature_celsius, 87},
-                         {max_memory_temperature_celsius, 95},
-                         {ecc_enabled, 1},
-                         {peak_fp32_operations_per_second, 66.9e12},
-                         {peak_memory_bytes_per_second, 3.35e12}});
+  given.readings.insert(healthy.readings.begin(), healthy.readings.end());
   constexpr std::pair<Reading, Reading> kAtTheirRatings[] = {{pcie_width, pcie_max_width},
                                                              {pcie_generation, pcie_max_generation},
                                                              {nvlinks_up, nvlinks},
                                                              {power_limit_watts, default_power_limit_watts},
                                                              {sm_clock_hertz, max_sm_clock_hertz}};
-  for (const auto& [reading, rating] : kAtTheirRatings) given.readings.emplace(reading, given.readings.at(rating));
+  for (const auto& [reading, rating] : kAtTheirRatings) {
+    if (const auto rated = given.get(rating)) given.readings.emplace(reading, *rated);
+  }
   for (const Throttle throttle : every<Throttle>())
     given.throttled[throttle] = std::ranges::count(throttled, throttle) > 0;
   return given;

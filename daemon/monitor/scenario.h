@@ -1,6 +1,7 @@
 // A scenario: the file that says what happens to simulated GPUs.
 #pragma once
 
+#include "daemon/monitor/profiles.h"
 #include "daemon/protocol/messages.h"
 
 namespace gpusoak {
@@ -8,8 +9,9 @@ namespace gpusoak {
 /// What a scenario says of one GPU.
 struct Scene {
   bool absent = false;
-  std::string uuid = {};  ///< another card in this slot
-  std::string model = "Simulated GPU";
+  std::string uuid = {};                    ///< another card in this slot
+  std::optional<std::string> profile = {};  ///< in place of that of --simulate
+  std::optional<std::string> model = {};    ///< in place of the profile's name
   std::string vbios = "00.00.00.00.00";
   std::string start_error = {};
   std::map<std::string, double> readings = {};
@@ -26,8 +28,8 @@ struct Scene {
   std::string processes_error = {};
   std::string inject = {};  ///< as --inject writes it
 
-  /// The ratings and links of a healthy H100, with what the scene says in their place.
-  Telemetry telemetry() const;
+  /// The ratings and links of a healthy card, with what the scene says in their place.
+  Telemetry telemetry(const Profile& healthy) const;
 };
 
 /// By the GPU's index, as text.

@@ -35,19 +35,21 @@ class SimulatedSensor final : public Sensor {
     for (int slot = 0; slot < static_cast<int>(watch_.simulate); ++slot) {
       const Scene& scene = scenes_[std::to_string(slot)];
       if (scene.absent) continue;
+      const Profile profile = profile_of(scene);
       const GpuIdentity id{slot,
                            scene.uuid.empty() ? fmt::format("SIM-00000000-0000-0000-0000-{:012}", slot) : scene.uuid,
-                           scene.model,
+                           scene.model.value_or(profile.model),
                            fmt::format("SIM{:06}", slot),
                            fmt::format("00000000:{:02X}:00.0", slot + 1),
-                           90,
+                           profile.architecture,
                            scene.vbios,
                            "SIM-PART"};
-      found.gpus.push_back({.identity = id,
-                            .obstacle = is_hidden(id) ? std::optional(hidden_by_environment()) : std::nullopt,
-                            .exclusive = scene.exclusive,
-                            .simulated = SimulatedGpu{scene.speed, scene.peer_access, scene.peer_error,
-                                                      scene.start_error, scene.fabric_down}});
+      found.gpus.push_back(
+          {.identity = id,
+           .obstacle = is_hidden(id) ? std::optional(hidden_by_environment()) : std::nullopt,
+           .exclusive = scene.exclusive,
+           .simulated = SimulatedGpu{scene.speed, scene.peer_access, scene.peer_error, scene.start_error,
+                                     scene.fabric_down, profile.architecture, profile.speeds}});
       if (!scene.inject.empty()) found.gpus.back().defect = parse_injection(scene.inject);
     }
     if (found.gpus.empty()) found.problem = {Cause::no_gpu, "no GPU: the scenario leaves none"};
@@ -60,7 +62,7 @@ class SimulatedSensor final : public Sensor {
     for (const FoundGpu& gpu : gpus_) {
       const Scene& scene = scenes_[std::to_string(gpu.identity.index)];
       Observation& seen = survey.gpus[gpu.identity.uuid];
-      seen = {.telemetry = scene.telemetry(), .lost = scene.lost, .error = scene.readings_error};
+      seen = {.telemetry = scene.telemetry(profile_of(scene)), .lost = scene.lost, .error = scene.readings_error};
       for (size_t& raised = raised_[gpu.identity.uuid]; raised < scene.xids.size();)
         seen.xids.push_back(scene.xids[raised++]);
     }
@@ -78,6 +80,8 @@ class SimulatedSensor final : public Sensor {
   }
 
  private:
+  Profile profile_of(const Scene& scene) const { return profile_named(scene.profile.value_or(watch_.profile)); }
+
   Watch watch_;
   Scenario scenes_;
   std::vector<FoundGpu> gpus_;

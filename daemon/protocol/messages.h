@@ -82,6 +82,7 @@ struct Assignment {
   double hang_seconds = 0;
   bool mps = false;  ///< it may be a client of an MPS server
   std::string cublaslt = {};
+  std::string pci = {};  ///< the card's slot, near which its worker's host memory belongs
 };
 
 struct Rest {
@@ -110,6 +111,7 @@ struct Ready {
   std::map<std::string, std::string> lacking = {};    ///< by check, what it needs and can't find
   std::map<std::string, std::string> libraries = {};  ///< by check, the name and version of the one that it runs
   bool one_shot = false;                              ///< it runs one faulting reproducer, and exits
+  bool has_near_memory = true;                        ///< its host memory is on the card's NUMA node, if it has one
 };
 
 struct Running {
@@ -169,6 +171,7 @@ struct Watch {
   uint32_t simulate = 0;
   std::string scenario = {};              ///< a file that says what happens to simulated GPUs
   std::vector<std::string> ignored = {};  ///< programs to ignore when deciding whether a GPU is busy
+  std::string profile = {};               ///< of the simulated GPUs
 };
 
 struct SurveyNow {};
@@ -202,12 +205,22 @@ struct Inventory {
   std::vector<FoundGpu> gpus = {};
 };
 
+/// From the kernel's log.
+struct LoggedXid {
+  uint32_t number = 0;
+  uint64_t sequence = 0;  ///< of its line in this boot's log
+  UnixTime time = 0;
+  bool is_of_an_earlier_driver = false;  ///< the driver has been loaded again since, which resets every card
+  bool was_unheard = false;              ///< NVML wasn't listening to its card then
+};
+
 struct Observation {
   Telemetry telemetry = {};
   std::vector<uint32_t> xids = {};  ///< since the last survey
   bool lost = false;
   std::string error = {};  ///< why a reading that the verdict needs, or the Xids, can't be had
   bool reports_xids = true;
+  std::vector<LoggedXid> logged_xids = {};  ///< the latest of each number since the last survey, or since the boot
 };
 
 struct Survey {

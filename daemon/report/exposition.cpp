@@ -28,7 +28,8 @@ constexpr std::pair<Reading, const char*> kReadings[] = {
     {Reading::page_retirement_pending, "1 while a memory page waits for a reset to be retired."},
     {Reading::sram_threshold_exceeded, "1 once uncorrectable SRAM errors have exceeded the driver's threshold."},
     {Reading::recovery_action,
-     "What the driver asks for: 0 nothing, 1 a reset, 2 a reboot, 3 or 4 a stop of traffic between GPUs."},
+     "What the driver asks for: 0 nothing, 1 a reset, 2 a reboot, 3 a stop of traffic between GPUs, 4 a drain and a "
+     "reset."},
     {Reading::pcie_replays_total, "PCIe packets that had to be sent again."},
     {Reading::pcie_width, "Lanes of the PCIe link."},
     {Reading::pcie_max_width, "Lanes that both card and slot offer."},
@@ -36,7 +37,7 @@ constexpr std::pair<Reading, const char*> kReadings[] = {
     {Reading::pcie_max_generation, "Generation that both card and slot offer."},
     {Reading::nvlinks, "NVLinks that the card has."},
     {Reading::nvlinks_up, "NVLinks that are active."},
-    {Reading::nvlink_errors_total, "Recoveries and symbol errors of all of the card's NVLinks."},
+    {Reading::nvlink_errors_total, "Recoveries and uncorrected errors of all of the card's NVLinks."},
     {Reading::nvlink_crc_errors_total, "CRC errors of all of the card's NVLinks."},
     {Reading::default_power_limit_watts, "The power limit that the card starts with."},
     {Reading::max_sm_clock_hertz, "The highest SM clock that the card is rated for."},
@@ -51,6 +52,9 @@ constexpr std::pair<Reading, const char*> kReadings[] = {
     {Reading::fabric_state, "Registration with the NVSwitch fabric: 1 not started, 2 in progress, 3 completed."},
     {Reading::fabric_error, "The NVML error with which that registration completed, or 0."},
     {Reading::fabric_health_mask, "The fabric's health mask, as NVML defines it."},
+    {Reading::nvlink_replays_total, "Packets that the card's NVLinks had to send again."},
+    {Reading::retired_pages, "Memory pages that have been retired, on cards before Ampere."},
+    {Reading::inforom_corrupt, "1 if the card's InfoROM is corrupt."},
 };
 
 const char* flag(bool value) { return value ? "true" : "false"; }
@@ -166,8 +170,8 @@ void add_events(MetricsPage& page, const GpuStatus& gpu) {
     page.add({"suspect_sm", "1 for each SM that the stored evidence names."}, 1, {{"sm", std::to_string(sm)}});
   // A counter that first appears at 1 has no rate.
   std::map<uint32_t, uint64_t> xids = gpu.health.xids;
-  for (const Xid& xid : known_xids()) {
-    if (xid.bears_on_verdict()) xids.try_emplace(xid.number, 0);
+  for (uint32_t number = 1; number <= kLastKnownXid; ++number) {
+    if (find_xid(number).bears_on_verdict()) xids.try_emplace(number, 0);
   }
   for (const auto& [xid, count] : xids) {
     page.add({"xids_total", "Xid errors, whichever process caused them."}, count, {{"xid", std::to_string(xid)}});

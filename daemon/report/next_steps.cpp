@@ -64,8 +64,7 @@ class Advisor {
                 {"If it was removed on purpose, tell gpusoak so.", {on_gpu("clear")}}};
       case remap_pending:
       case needs_reset:
-        return {{"Drain the node and stop gpusoak. Then reboot, or reset the GPU.", {smi("--gpu-reset")}},
-                burn_in("Then test it again.")};
+        return {recovery(), burn_in("Then test it again.")};
       case state_lost:
         return {{"Look in the log for failures that the state may have lost.",
                  {"journalctl -u gpusoak | grep 'has failed'"}},
@@ -97,6 +96,21 @@ class Advisor {
         "Between cards without NVLink, the IOMMU or ACS can lose copies. If every pair is wrong, turn the IOMMU off "
         "or to passthrough, and turn ACS off.",
         {"dmesg | grep -i -e iommu -e dmar", "lspci -vvv | grep ACSCtl"}};
+  }
+  /// By nvmlDeviceGpuRecoveryAction_t.
+  NextStep recovery() const {
+    const double action = gpu_.health.telemetry.get(Reading::recovery_action).value_or(0);
+    if (action == 2) return {"Drain the node and reboot it. A reset of the GPU isn't enough."};
+    if (action == 3)
+      return {
+          "End every process that sends data between GPUs, and turn persistence of the unified memory driver off. "
+          "Then see what the driver asks for.",
+          {smi("-q")}};
+    if (action == 4)
+      return {"Start no new job on it, and let those that run finish. Then stop gpusoak, and reset the GPU.",
+              {smi("--gpu-reset")}};
+    if (action > 4) return {"Drain the node, and take the recovery action that the driver names.", {smi("-q")}};
+    return {"Drain the node and stop gpusoak. Then reboot, or reset the GPU.", {smi("--gpu-reset")}};
   }
   NextStep jobs() const {
     const std::optional<UnixTime> since = suspect_period(gpu_.standing).value_or(SuspectPeriod()).since;

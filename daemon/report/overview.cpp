@@ -302,6 +302,9 @@ std::vector<std::string> scope_of(const Json& report) {
       remarks.insert(fmt::format(
           "The host can't predict the tensor cores of the {}, so its SMs were only compared with each other in: {}.",
           model, join(texts(checks))));
+    if (gpu.at("reaches_tensor_cores") == false)
+      remarks.insert(
+          fmt::format("No selected check reaches the main tensor cores of the {}; the gemm_* checks do.", model));
     if (!gpu.at("not_applicable").empty())
       remarks.insert(
           fmt::format("These checks don't apply to the {}: {}.", model, join(texts(gpu.at("not_applicable")))));

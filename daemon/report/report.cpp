@@ -46,7 +46,7 @@ std::vector<std::string> warnings_of(const GpuStatus& gpu) {
   if (!gpu.health.throttled_by.empty()) warnings.push_back("throttled by " + join(texts(gpu.health.throttled_by)));
   for (const auto& [number, count] : gpu.health.xids) {
     const Xid xid = find_xid(number);
-    if (xid.action != XidAction::fail && xid.action != XidAction::lost)
+    if (xid.action != XidAction::fail && xid.action != XidAction::lost && xid.action != XidAction::warn)
       warnings.push_back(fmt::format("{} was raised {} times", xid.text(), count));
   }
   if (const uint64_t count = work.unconfirmed_mismatches - work.unconfirmed_before_clear; count > 0)
@@ -97,6 +97,10 @@ void add_subjects(Json& out, const GpuStatus& gpu, const NodeStatus& node, bool 
   }
   out.update(tally_json(total, run));
   out["failure_ratio_upper_bound"] = bound_or_null(total);
+  out["reaches_tensor_cores"] = std::ranges::any_of(node.subjects, [&](const SubjectName& name) {
+    return name.kind() == SubjectName::Kind::check && gpu.work.subjects.at(name).selected &&
+           name.code().reaches_main_tensor_cores(gpu.identity.architecture);
+  });
 }
 
 void add_instructions(Json& out, const GpuStatus& gpu) {

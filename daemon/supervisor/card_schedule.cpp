@@ -183,6 +183,7 @@ Assignment CardSchedule::assignment_for(const Slot& slot) {
   const Gpu& gpu = slot.gpu;
   Assignment assignment = common_;
   assignment.uuid = gpu.uuid();
+  assignment.pci = gpu.identity().pci;
   assignment.simulated = gpu.found.simulated;
   assignment.injections = injections_for(node_.config(), gpu.identity());
   if (slot.defect) assignment.injections.push_back(*slot.defect);

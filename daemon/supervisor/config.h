@@ -53,6 +53,7 @@ struct Config {
   std::optional<Endpoint> listen;
   bool json = false;
   uint32_t simulate = 0;
+  std::string profile;  ///< of the simulated GPUs
   std::string scenario;
   std::vector<Injection> injections;
 
@@ -100,7 +101,7 @@ struct Config {
   bool injected() const { return !injections.empty(); }
   /// Null if there is no such capsule.
   const CapsuleInfo* find_capsule(const std::string& name) const;
-  Watch watch() const { return {simulate, scenario, ignore_processes}; }
+  Watch watch() const { return {simulate, scenario, ignore_processes, profile}; }
 };
 
 /// The checks and reproducers that --kernels and --exclude leave. Simulated GPUs run no reproducers.

@@ -1,5 +1,6 @@
 // Notices when a container loses its GPUs, as after `systemctl daemon-reload` under NVIDIA's legacy runtime. The device
-// files are still there, but the container's cgroup denies them, and only a new container gets them back.
+// files are still there, but the container's cgroup denies them, and only a new container gets them back. The same
+// goes for one that started without them, as when NVIDIA's NRI plugin wasn't up yet after a reboot.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +15,8 @@ class DeviceAccess {
   /// it.
   DeviceAccess();
 
-  std::optional<std::filesystem::path> first_denied() const;
+  /// What only a new container would mend.
+  std::optional<std::string> trouble() const;
 
  private:
   std::vector<std::filesystem::path> allowed_;

@@ -37,7 +37,8 @@ Measurements LimitJudge::measure() const {
         node.cards.emplace_back(CardMeasurements{.identity = gpu->identity(),
                                                  .latest = gpu->health.telemetry,
                                                  .under_load = vitals.under_load(),
-                                                 .seconds_under_load = vitals.seconds_under_load()});
+                                                 .seconds_under_load = vitals.seconds_under_load(),
+                                                 .has_near_memory = gpu->worker.ready.has_near_memory});
     for (const LinkCheck check : links_.checks()) card.checks.insert(name_of(check));
     for (const auto& [name, subject] : gpu->work.subjects) {
       if (!subject.selected || name.is_reproducer()) continue;

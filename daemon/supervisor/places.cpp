@@ -47,6 +47,7 @@ fs::path rehearsal_dir() { return user_state_dir() / "rehearsal"; }
 
 std::string state_flags(const Config& config) {
   std::string simulate = config.simulated() ? " --simulate " + std::to_string(config.simulate) : "";
+  if (!config.profile.empty()) simulate += ":" + config.profile;
   const bool is_hidden_rehearsal = config.state_dir.empty() && config.injected() && !config.simulated();
   const std::string folder = is_hidden_rehearsal ? rehearsal_dir() : config.state_dir;
   if (folder.empty()) return simulate;

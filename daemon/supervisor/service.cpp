@@ -19,7 +19,7 @@ const char* fixed_difference(const Config& a, const Config& b) {
   if (a.state_dir != b.state_dir) return "state_dir";
   if (a.listen != b.listen) return "listen";
   if (a.seed != b.seed) return "seed";
-  if (a.simulate != b.simulate || a.scenario != b.scenario) return "simulate";
+  if (a.simulate != b.simulate || a.profile != b.profile || a.scenario != b.scenario) return "simulate";
   return a.injections != b.injections ? "inject" : nullptr;
 }
 
@@ -111,11 +111,8 @@ NodeStatus Service::status() const {
 }
 
 void Service::serve_page(std::string_view path, const HttpServer::Reply& reply) {
-  if (const auto denied = path == "/livez" ? devices_.first_denied() : std::nullopt) {
-    return reply(page_of("text/plain",
-                         fmt::format("this process may no longer use {}; restart its container\n", denied->string()),
-                         false));
-  }
+  if (const auto trouble = path == "/livez" ? devices_.trouble() : std::nullopt)
+    return reply(page_of("text/plain", *trouble + "; restart its container\n", false));
   if (path == "/healthz" || path == "/livez") return reply(page_of("text/plain", "ok\n"));
   if (path != "/" && path != "/status.json" && path != "/metrics") return reply(std::nullopt);
   supervisor_.publish([this, path = std::string(path), reply] {

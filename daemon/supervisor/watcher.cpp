@@ -35,6 +35,17 @@ bool is_under_load(const Gpu& gpu) {
          gpu.health.telemetry.get(Reading::utilization_ratio).value_or(1) >= 0.5;
 }
 
+/// A reset leaves no line in the log. But a card that answers is back on the bus, and after an Xid that bears on the
+/// verdict the driver keeps asking for a reset until it has had one.
+bool has_been_reset(const LoggedXid& logged, const Observation& seen, UnixTime now) {
+  const Xid xid = find_xid(logged.number);
+  if (logged.is_of_an_earlier_driver) return true;
+  if (now - logged.time <= kRecoverySeconds) return false;
+  if (xid.action == XidAction::lost) return !seen.lost;
+  return xid.bears_on_verdict() && seen.telemetry.get(Reading::recovery_action) == 0 &&
+         !seen.telemetry.is_raised(Reading::row_remap_pending);
+}
+
 bool is_good(const Signal& signal) { return signal.heard_at && signal.error.empty(); }
 
 }  // namespace
@@ -99,6 +110,7 @@ void Watcher::observe(const Gpu& gpu, const Observation& seen) {
     health.reports_xids = seen.reports_xids;
   }
   for (const uint32_t xid : seen.xids) take_xid(gpu, xid, seen.telemetry);
+  take_logged_xids(gpu, seen);
   if (seen.lost && (!watch.lost || (gpu.selected && !gpu.standing.has_failed()))) lose(gpu, kFallenOffTheBus);
   watch.lost = seen.lost;
   if (!gpu.selected) return;
@@ -132,11 +144,34 @@ void Watcher::lose(const Gpu& gpu, const std::string& text) {
     investigator_.conclude(gpu, IncidentKind::lost, {}, Resolution::convicted, text);
 }
 
-void Watcher::take_xid(const Gpu& gpu, uint32_t number, const Telemetry& telemetry) {
+void Watcher::take_logged_xids(const Gpu& gpu, const Observation& seen) {
+  if (seen.logged_xids.empty() || !gpu.selected) return;
+  const std::string& boot = recorder_.origin().boot;
+  const auto read = gpu.standing.latest<LogRead>();
+  const UnixTime cleared_at = gpu.standing.latest<Cleared>().value_or(EntryOf<Cleared>()).time;
+  std::optional<uint64_t> latest;
+  for (const LoggedXid& logged : seen.logged_xids) {
+    const Xid xid = find_xid(logged.number);
+    const bool is_known = read && read->fact.boot == boot && logged.sequence <= read->fact.sequence;
+    if (is_known || !xid.is_about_the_card()) continue;
+    latest = logged.sequence;
+    if (!logged.was_unheard || logged.time <= cleared_at) continue;
+    const std::string when = " at " + iso_time(logged.time);
+    if (has_been_reset(logged, seen, recorder_.now())) {
+      recorder_.note(gpu, fmt::format("xid_{}", xid.number),
+                     fmt::format("the driver reported {}{}, and the GPU has been reset since", xid.text(), when));
+    } else {
+      take_xid(gpu, xid.number, seen.telemetry, when);
+    }
+  }
+  if (latest) recorder_.append(gpu, LogRead{boot, *latest});
+}
+
+void Watcher::take_xid(const Gpu& gpu, uint32_t number, const Telemetry& telemetry, const std::string& when) {
   const Xid xid = find_xid(number);
-  const std::string text = "the driver reported " + xid.text();
+  const std::string text = "the driver reported " + xid.text() + when;
   ++records_.at(gpu.uuid()).health.xids[number];
-  recorder_.note(gpu, fmt::format("xid_{}", number), text);
+  recorder_.note(gpu, fmt::format("xid_{}", number), text + xid.advice());
   if (xid.action == XidAction::lost) return lose(gpu, text);
   // Where the recovery action can be read, the reading says more than the news that it has changed.
   if (!gpu.selected || (number == kRecoveryActionXid && telemetry.get(Reading::recovery_action))) return;
@@ -148,10 +183,12 @@ void Watcher::take_xid(const Gpu& gpu, uint32_t number, const Telemetry& telemet
     case XidAction::needs_reset:
       return investigator_.conclude(gpu, IncidentKind::xid, {}, Resolution::needs_reset,
                                     text + ", which calls for a reset of the GPU");
+    case XidAction::warn:
+      return records_.at(gpu.uuid()).health.vitals.add_xid(number, recorder_.seconds_run());
     case XidAction::application:
       return recorder_.warn(gpu, text + ", which is usually the fault of the program that raised it");
     default:
-      return recorder_.warn(gpu, text + ", which doesn't fail the GPU by itself");
+      return;
   }
 }
 

@@ -30,7 +30,9 @@ class Watcher {
  private:
   void observe(const Gpu& gpu, const Observation& seen);
   void note_changes(const Gpu& gpu, const Telemetry& before, const Telemetry& now);
-  void take_xid(const Gpu& gpu, uint32_t number, const Telemetry& telemetry);
+  /// `when` is empty for one that has just come.
+  void take_xid(const Gpu& gpu, uint32_t number, const Telemetry& telemetry, const std::string& when = {});
+  void take_logged_xids(const Gpu& gpu, const Observation& seen);
   void take_alarms(const Gpu& gpu, const Telemetry& telemetry);
   void lose(const Gpu& gpu, const std::string& text);
   void keep_watch(const Gpu& gpu);

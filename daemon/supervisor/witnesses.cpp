@@ -17,8 +17,9 @@ bool may_have_met_race(const Standing& standing, const std::string& check) {
 }  // namespace
 
 OwnChecks own_checks_of(const Gpu& gpu, const Library& library, uint64_t run) {
-  OwnChecks state = OwnChecks::none_selected;
-  for (const std::string& check : library.own_checks) {
+  const std::vector<std::string> checks = library.own_checks(gpu.identity().architecture);
+  OwnChecks state = checks.empty() ? OwnChecks::none_exist : OwnChecks::none_selected;
+  for (const std::string& check : checks) {
     if (!gpu.runs(check)) continue;
     const Total& total = gpu.standing.total_of({check});
     if (gpu.work.subjects.at({check}).tally.failures > 0 && total.tally.failures > 0) return OwnChecks::wrong;

@@ -11,7 +11,7 @@ Roster make_roster(const Card& card, std::span<const SubjectName> selected) {
   for (const SubjectName& name : selected) {
     const Kernel& kernel = name.code();
     if (!kernel.applies(card.architecture)) continue;
-    if (std::string need = card.simulated ? "" : kernel.needs.missing(); !need.empty()) {
+    if (std::string need = card.simulated ? "" : kernel.needs.missing(card.architecture); !need.empty()) {
       roster.ready.lacking[name.kernel()] = std::move(need);
       continue;
     }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "kernels/tensor/model.h"
+
 namespace gpusoak {
 namespace {
 
-/// Where the model of the tensor cores has been tested against real cards. There, a card that differs from it is wrong.
-constexpr int kProvenArchitectures[] = {90};
 constexpr Budget kRepeat{std::chrono::milliseconds(50), 4};
 
 }  // namespace
@@ -17,8 +17,7 @@ Oracle& Tester::oracle_for(const Job& job) {
   const Variant& variant = job.variant();
   if (variant.is_computed_twice()) return twice_;
   if (variant.votes()) return votes_;
-  if (!variant.is_modelled() || std::ranges::count(kProvenArchitectures, device().card().architecture) > 0)
-    return golden_;
+  if (!variant.is_modelled() || is_model_proven(device().card().architecture)) return golden_;
   if (model_.is_distrusted(job)) return votes_;
   return model_;
 }

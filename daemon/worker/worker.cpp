@@ -15,6 +15,7 @@
 #include "daemon/worker/experiments.h"
 #include "daemon/worker/link_worker.h"
 #include "daemon/worker/pace.h"
+#include "daemon/worker/process_setup.h"
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "daemon/worker/tester.h"
@@ -300,9 +301,11 @@ Device& open_device(const Assignment& assignment) {
 }
 
 void carry_out(Parent& parent, const Assignment& assignment, const Soak& order) {
+  const bool has_near_memory = assignment.simulated || prefer_memory_near(assignment.pci);
   Device& device = open_device(assignment);
   Roster roster = make_roster(device.card(), order.subjects);
   static Worker worker(parent, assignment, order, device, roster.rows);
+  roster.ready.has_near_memory = has_near_memory;
   roster.ready.one_shot = assignment.allow_faults && !roster.faulting.empty();
   parent.send(roster.ready);
   if (roster.ready.one_shot) return worker.run_faulting(roster.faulting.front());
@@ -340,6 +343,7 @@ void work(Parent& parent, const Assignment& assignment) {
 }  // namespace
 
 void run_worker() {
+  drop_capabilities();
   Parent parent("gpusoak-worker");
   const auto assignment = std::get<Assignment>(parent.receive());
   try {

@@ -47,6 +47,18 @@ struct ComputedTwice {
 /// Who knows the right answer.
 using Answer = std::variant<HostKnows, SmsVote, HostModels, ComputedTwice>;
 
+/// What a kernel or a variant needs of the card and the machine.
+struct Needs {
+  int least_architecture = 0;  ///< 90 is compute capability 9.0
+  int most_architecture = std::numeric_limits<int>::max();
+  /// What this machine or this build lacks for a card of that architecture, or nothing.
+  std::function<std::string(int architecture)> missing = [](int /*architecture*/) { return std::string(); };
+
+  bool applies(int architecture) const {
+    return least_architecture <= architecture && architecture <= most_architecture;
+  }
+};
+
 /// Which kinds of trial a variant gets. One whose golden would take the host too long gets only fresh ones.
 enum class Trials { all, only_cached, only_fresh };
 
@@ -55,6 +67,7 @@ struct Variant {
   std::string name = "default";
   Answer answer = HostKnows{};
   Trials trials = Trials::all;
+  Needs needs = {};  ///< beyond its kernel's. Where they aren't met, the kernel does without this variant.
 
   bool votes() const { return std::holds_alternative<SmsVote>(answer); }
   bool is_modelled() const { return std::holds_alternative<HostModels>(answer); }
@@ -73,20 +86,23 @@ using WordReference =
 /// What Problem::extent holds, for a golden that depends on the launch or the card.
 enum class Extent { none, block_size, shared_capacity, architecture };
 
-/// What a kernel needs of the card and the machine.
-struct Needs {
-  int least_architecture = 0;  ///< 90 is compute capability 9.0
-  int most_architecture = std::numeric_limits<int>::max();
-  /// What this machine or this build lacks, or nothing.
-  std::function<std::string()> missing = [] { return std::string(); };
-};
-
 /// Somebody else's code that a check runs. It may have bugs of its own.
 struct Library {
   std::string name;
   std::function<std::string()> version;  ///< only where Needs::missing gives nothing
-  std::vector<std::string> own_checks;   ///< gpusoak's own checks of the same number format
+  /// gpusoak's own checks that reach the same units in the same number format. Only they can speak for those units.
+  std::function<std::vector<std::string>(int architecture)> own_checks;
 };
+
+/// How a check gets to the tensor cores.
+enum class TensorUse {
+  none,
+  by_mma,        ///< through mma.sync
+  at_full_speed  ///< through the architecture's own instructions, as jobs do
+};
+
+/// The data centre cards from Blackwell on keep mma.sync, but their main tensor cores take only tcgen05.
+constexpr bool mma_reaches_main_tensor_cores(int architecture) { return architecture < 100 || architecture >= 120; }
 
 enum class WorkUnit { operations, bytes };
 constexpr const char* kWorkUnitNames[] = {"operations", "bytes"};
@@ -121,6 +137,7 @@ struct Kernel {
   Needs needs = {};
   Load load = {};
   std::optional<Library> library = {};
+  TensorUse tensor_use = TensorUse::none;
 
   /// Flips one bit of one intermediate result in the host reference, and says whether the output changed.
   std::optional<std::function<bool(uint64_t seed, uint32_t variant)>> planted_fault_shows = {};
@@ -128,8 +145,10 @@ struct Kernel {
   std::function<std::string(const Problem&, std::span<const Word> expected, std::span<const Word> actual)> explain =
       [](const Problem&, std::span<const Word>, std::span<const Word>) { return std::string(); };
 
-  bool applies(int architecture) const {
-    return needs.least_architecture <= architecture && architecture <= needs.most_architecture;
+  bool applies(int architecture) const { return needs.applies(architecture); }
+  bool reaches_main_tensor_cores(int architecture) const {
+    return tensor_use == TensorUse::at_full_speed ||
+           (tensor_use == TensorUse::by_mma && mma_reaches_main_tensor_cores(architecture));
   }
 };
 

@@ -17,22 +17,22 @@ using Tiles = std::shared_ptr<const std::vector<Word>>;
 constexpr uint32_t kSms = 24;
 constexpr uint64_t kMemoryBytes = 16384 * kMiB;
 
-/// About that of an H100. 0 for a kernel that has no heavy variant.
-double made_up_speed(const Job& job) {
+/// 0 for a kernel that has no heavy variant.
+double made_up_speed(const Job& job, const SimulatedSpeeds& usual) {
   const Kernel& kernel = *job.kernel;
   bool is_heavy = false;
   for (Problem problem{.extent = job.problem.extent}; problem.variant < kernel.variants.size(); ++problem.variant)
     is_heavy |= kernel.shape(problem).work_per_slot > 0;
   if (!is_heavy || job.form->is_reproducer()) return 0;
-  if (kernel.load.unit == WorkUnit::bytes) return kernel.name == "pcie" ? 45e9 : 2.8e12;
-  return kernel.load.heat == Heat::power_limit ? 700e12 : 62e12;
+  if (kernel.load.unit == WorkUnit::bytes) return kernel.name == "pcie" ? usual.host_bytes : usual.memory_bytes;
+  return kernel.load.heat == Heat::power_limit ? usual.tensor_operations : usual.fp32_operations;
 }
 
 class SimulatedBatch final : public Batch {
  public:
   /// `tiles` are those of a cached job. Any other computes its one tile as it goes.
-  SimulatedBatch(const Job& job, Tiles tiles, double speed)
-      : speed_(speed),
+  SimulatedBatch(const Job& job, Tiles tiles, const SimulatedGpu& gpu)
+      : speed_(gpu.speed * made_up_speed(job, gpu.usual)),
         job_(job),
         tiles_(std::move(tiles)),
         frame_(job.frame()),
@@ -59,7 +59,7 @@ class SimulatedBatch final : public Batch {
     if (job_.compares_sms()) outcome.last_majority = golden_;
     progress_.first_seed = frame_.seed();
     outcome.device_seconds = std::chrono::duration<double>(Clock::now() - start).count();
-    outcome.stated_speed = speed_ * made_up_speed(job_);
+    outcome.stated_speed = speed_;
     return outcome;
   }
 
@@ -139,10 +139,10 @@ class SimulatedBatch final : public Batch {
 
 class SimulatedDevice final : public Device {
  public:
-  SimulatedDevice(const MemoryRequest& memory, double speed)
-      : speed_(speed),
+  SimulatedDevice(const MemoryRequest& memory, const SimulatedGpu& gpu)
+      : gpu_(gpu),
         card_{.simulated = true,
-              .architecture = 90,
+              .architecture = gpu.architecture,
               .sm_count = kSms,
               .shared_capacity = 48 * 1024,
               .shared_unit = 128,
@@ -153,7 +153,7 @@ class SimulatedDevice final : public Device {
   uint32_t max_blocks_per_sm(const Job& /*job*/) const override { return 2; }
 
   std::unique_ptr<Batch> prepare(const Job& job) override {
-    if (job.data != Data::cached) return std::make_unique<SimulatedBatch>(job, nullptr, speed_);
+    if (job.data != Data::cached) return std::make_unique<SimulatedBatch>(job, nullptr, gpu_);
     // Computed here and never read from the golden cache, so that a wrong golden shows as it would on a real GPU.
     const std::scoped_lock lock(mutex_);
     auto& [problem, tiles] = latest_[job.kernel];
@@ -161,11 +161,11 @@ class SimulatedDevice final : public Device {
       problem = job.problem;
       tiles = std::make_shared<const std::vector<Word>>(compute_golden(*job.kernel, problem));
     }
-    return std::make_unique<SimulatedBatch>(job, tiles, speed_);
+    return std::make_unique<SimulatedBatch>(job, tiles, gpu_);
   }
 
  private:
-  double speed_;
+  SimulatedGpu gpu_;
   Card card_;
   std::mutex mutex_;
   std::map<const Kernel*, std::pair<Problem, Tiles>> latest_;
@@ -175,7 +175,7 @@ class SimulatedDevice final : public Device {
 
 std::unique_ptr<Device> open_simulated_device(const MemoryRequest& memory, const SimulatedGpu& gpu) {
   gpu.start();
-  return std::make_unique<SimulatedDevice>(memory, gpu.speed);
+  return std::make_unique<SimulatedDevice>(memory, gpu);
 }
 
 }  // namespace gpusoak

@@ -42,7 +42,21 @@ Cublaslt examine(const SharedLibrary& library, const std::string& candidate, int
         fmt::format("{} needs a driver for CUDA {}, and this one is for CUDA {}", file, major, driver_version / 1000));
   return {.library = library,
           .version = fmt::format("{}.{}.{} ({})", major, version / 100 % 100, version % 100, file),
-          .problem = {}};
+          .problem = {},
+          .number = version};
+}
+
+struct LeastVersion {
+  size_t number;
+  const char* name;
+};
+
+/// From cuBLAS's release notes.
+LeastVersion least_version(const Gemm& gemm, int architecture) {
+  if (gemm.scales == BlockScales::fp32_per_128 || architecture == 103 || architecture == 121) return {120900, "12.9"};
+  if (architecture >= 100) return {120800, "12.8"};
+  if (gemm.type == GemmType::fp8 && architecture == 89) return {120103, "12.1.3, which came with CUDA 12.1 update 1,"};
+  return {120000, "12"};
 }
 
 }  // namespace
@@ -60,6 +74,14 @@ Cublaslt load_cublaslt(const std::string& path, int driver_version) {
     }
   }
   return unusable(problem);
+}
+
+std::string lack_of(const Cublaslt& found, const Gemm& gemm, int architecture) {
+  constexpr const char* kRemedy = "install NVIDIA's libcublas package, or name a copy with --cublaslt PATH";
+  if (!found.library) return fmt::format("cuBLASLt 12 or 13 ({}): {}", found.problem, kRemedy);
+  const LeastVersion least = least_version(gemm, architecture);
+  if (found.number >= least.number) return "";
+  return fmt::format("cuBLASLt {} or later on this card, and this is {}: {}", least.name, found.version, kRemedy);
 }
 
 }  // namespace gpusoak

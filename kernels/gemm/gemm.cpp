@@ -7,6 +7,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/gemm/block_scaled.h"
+
 namespace gpusoak {
 namespace {
 
@@ -18,7 +20,7 @@ uint32_t sum_bytes(GemmType type) { return type == GemmType::fp64 ? 8 : 4; }
 /// Deep enough that checking the product costs a few percent of making it.
 uint32_t full_depth(GemmType type) {
   if (type == GemmType::fp32 || type == GemmType::fp64) return 8192;
-  return type == GemmType::tf32 || type == GemmType::fp8 ? 16384 : 49152;
+  return type == GemmType::bf16 || type == GemmType::fp16 || type == GemmType::int8 ? 49152 : 16384;
 }
 
 /// The largest magnitude at which the format holds the inputs, and the accumulator any partial sum.
@@ -29,13 +31,25 @@ uint32_t exact_limit(GemmType type, uint32_t depth) {
       return 127;
     case GemmType::fp64:
       return within(0x1p31);  // the digest takes 32-bit integers
+    case GemmType::fp4:
+      return 36;  // a sum of 16384 random products reaches 2^24 with probability below 2 exp(-5000)
     case GemmType::fp8:
+    case GemmType::mxfp8:
       // An FP8 accumulator may keep as few as 13 bits. A worst-case bound would leave only -1, 0 and 1, so this one is
       // Hoeffding's: a partial sum of random products reaches 2^13 with probability below 2 exp(-50).
       return std::min(15U, static_cast<uint32_t>(std::sqrt(0x1p13 / (10 * std::sqrt(depth)))));
     default:
       return std::min(255U, within(0x1p24));
   }
+}
+
+uint64_t element_bytes(const Gemm& gemm, uint64_t lines) {
+  return round_up(lines * gemm.k * gemm.input_bytes() / (gemm.type == GemmType::fp4 ? 2 : 1), 1024);
+}
+
+uint64_t block_scale_bytes(const Gemm& gemm, uint64_t lines) {
+  if (gemm.scales == BlockScales::none) return 0;
+  return round_up(lines * gemm.k / block_length(gemm.scales) * scale_bytes(gemm.scales), 1024);
 }
 
 /// Per patch of lines, their weighted sum.
@@ -52,7 +66,7 @@ std::vector<Word> weighted_sums(const GemmOperand& operand, uint32_t lines, uint
 }  // namespace
 
 uint32_t Gemm::input_bytes() const {
-  if (type == GemmType::int8 || type == GemmType::fp8) return 1;
+  if (type == GemmType::int8 || type == GemmType::fp8 || scales != BlockScales::none) return 1;
   return type == GemmType::bf16 || type == GemmType::fp16 ? 2 : sum_bytes(type);
 }
 
@@ -73,14 +87,20 @@ Gemm gemm_for(GemmType type, uint32_t variant) {
       {.type = type, .m = 1024, .n = 768, .k = 512, .transpose_a = true, .twice = true},
       {.type = type, .m = 4096, .n = 4096, .k = 4096, .transpose_a = true, .twice = true},
       {.type = type, .m = 8192, .n = 8192, .k = full_depth(type), .transpose_a = true, .twice = true},
+      {.type = type, .m = 384, .n = 256, .k = 1024, .scales = BlockScales::fp32_per_128},
+      {.type = type, .m = 4096, .n = 4096, .k = 4096, .scales = BlockScales::fp32_per_128},
   };
   static_assert(std::size(variants) == std::size(kGemmVariants));
   Gemm gemm = variants[variant];
+  if (type == GemmType::mxfp8) gemm.scales = BlockScales::e8m0_per_32;
+  if (type == GemmType::fp4) gemm.scales = BlockScales::e4m3_per_16;
   if (gemm.input_bytes() == 1) {
-    // cuBLASLt takes 8-bit inputs only in this layout, and aligned.
+    // cuBLASLt takes 8-bit inputs only in this layout, and aligned. Block scales come in tiles, which are all kept
+    // full.
+    const uint32_t unit = gemm.scales == BlockScales::none ? 16 : 128;
     gemm.transpose_a = true;
     gemm.transpose_b = false;
-    for (uint32_t* const size : {&gemm.m, &gemm.n, &gemm.k}) *size = static_cast<uint32_t>(round_up(*size, 16));
+    for (uint32_t* const size : {&gemm.m, &gemm.n, &gemm.k}) *size = static_cast<uint32_t>(round_up(*size, unit));
   }
   gemm.limit = exact_limit(type, gemm.k);
   return gemm;
@@ -88,8 +108,10 @@ Gemm gemm_for(GemmType type, uint32_t variant) {
 
 GemmLayout::GemmLayout(const Gemm& gemm)
     : a(kLibraryWorkspaceBytes),
-      b(a + round_up(uint64_t{gemm.m} * gemm.k * gemm.input_bytes(), 1024)),
-      c(b + round_up(uint64_t{gemm.n} * gemm.k * gemm.input_bytes(), 1024)),
+      b(a + element_bytes(gemm, gemm.m)),
+      a_scales(b + element_bytes(gemm, gemm.n)),
+      b_scales(a_scales + block_scale_bytes(gemm, gemm.m)),
+      c(b_scales + block_scale_bytes(gemm, gemm.n)),
       end(c + uint64_t{gemm.m} * gemm.n * gemm.output_bytes()) {}
 
 Shape gemm_shape(const Gemm& gemm) {

@@ -6,27 +6,51 @@
 namespace gpusoak {
 namespace {
 
+Needs needs_of(const Gemm& gemm, int least_architecture, int most_architecture = Needs().most_architecture) {
+  return {least_architecture, most_architecture,
+          [gemm](int architecture) { return missing_cublaslt(gemm, architecture); }};
+}
+
+/// A variant's place is its number, so a format has those of kGemmVariants up to the first that it lacks.
 std::vector<Variant> variants_of(GemmType type) {
   const ComputedTwice twice{[type](const Problem& problem, std::span<const Word> tile) {
     return beyond_rounding(gemm_for(type, problem.variant), problem.seed, tile);
   }};
   std::vector<Variant> variants;
-  for (uint32_t variant = 0; variant < std::size(kGemmVariants); ++variant) {
-    if (!gemm_for(type, variant).twice) {
-      variants.push_back({kGemmVariants[variant]});
-    } else if (type != GemmType::int8) {
-      variants.push_back({kGemmVariants[variant], twice, Trials::only_fresh});
+  for (const char* const name : kGemmVariants) {
+    const Gemm gemm = gemm_for(type, static_cast<uint32_t>(variants.size()));
+    if (gemm.twice) {
+      if (type == GemmType::int8 || gemm.scales != BlockScales::none) break;
+      variants.push_back({name, twice, Trials::only_fresh});
+    } else if (gemm.scales == BlockScales::fp32_per_128) {
+      if (type != GemmType::fp8) break;
+      variants.push_back({.name = name, .needs = needs_of(gemm, 90, 90)});
+    } else {
+      variants.push_back({name});
     }
   }
   return variants;
 }
 
-std::vector<std::string> own_checks_of(GemmType type) {
+bool needs_main_tensor_cores(GemmType type) { return type != GemmType::fp32 && type != GemmType::fp64; }
+
+std::vector<std::string> own_checks_of(GemmType type, int architecture) {
+  if (needs_main_tensor_cores(type) && !mma_reaches_main_tensor_cores(architecture)) return {};
+  // For Hopper, mma_fp8 compiles to FP16 instructions.
+  if (type == GemmType::fp8 && architecture == 90) return {"wgmma_fp8"};
   // In the order of GemmType.
-  const std::vector<std::string> checks[] = {
-      {"mma_bf16", "wgmma_bf16"}, {"mma_fp16", "wgmma_fp16"}, {"mma_tf32", "wgmma_tf32"}, {"fp32"},
-      {"fp64", "mma_fp64"},       {"mma_int8", "wgmma_int8"}, {"mma_fp8", "wgmma_fp8"}};
-  return checks[static_cast<int>(type)];
+  const std::vector<std::string> checks[] = {{"mma_bf16", "wgmma_bf16"},
+                                             {"mma_fp16", "wgmma_fp16"},
+                                             {"mma_tf32", "wgmma_tf32"},
+                                             {"fp32"},
+                                             {"fp64", "mma_fp64"},
+                                             {"mma_int8", "wgmma_int8"},
+                                             {"mma_fp8"},
+                                             {},
+                                             {}};
+  std::vector<std::string> own = checks[static_cast<int>(type)];
+  std::erase_if(own, [&](const std::string& check) { return !find_kernel(check)->applies(architecture); });
+  return own;
 }
 
 Kernel gemm_check(GemmType type, int least_architecture, Heat heat, const std::string& name,
@@ -54,9 +78,10 @@ Kernel gemm_check(GemmType type, int least_architecture, Heat heat, const std::s
           .variants = variants_of(type),
           .shape = shape,
           .reference = reference,
-          .needs = {.least_architecture = least_architecture, .missing = missing_cublaslt},
+          .needs = needs_of(gemm_for(type, 0), least_architecture),
           .load = {.heat = heat},
-          .library = Library{"cuBLASLt", cublaslt_version, own_checks_of(type)},
+          .library = Library{"cuBLASLt", cublaslt_version, std::bind_front(own_checks_of, type)},
+          .tensor_use = needs_main_tensor_cores(type) ? TensorUse::at_full_speed : TensorUse::none,
           .explain = explain};
 }
 
@@ -67,6 +92,10 @@ const Registration fp32(gemm_check(GemmType::fp32, 70, Heat::none, "gemm_fp32", 
 const Registration fp64(gemm_check(GemmType::fp64, 70, Heat::none, "gemm_fp64", "cuBLASLt GEMM in FP64"));
 const Registration int8(gemm_check(GemmType::int8, 75, Heat::power_limit, "gemm_int8", "cuBLASLt GEMM in INT8"));
 const Registration fp8(gemm_check(GemmType::fp8, 89, Heat::power_limit, "gemm_fp8", "cuBLASLt GEMM in FP8"));
+const Registration mxfp8(gemm_check(GemmType::mxfp8, 100, Heat::power_limit, "gemm_mxfp8",
+                                    "cuBLASLt GEMM in FP8 with block scales"));
+const Registration fp4(gemm_check(GemmType::fp4, 100, Heat::power_limit, "gemm_fp4",
+                                  "cuBLASLt GEMM in FP4 with block scales"));
 
 }  // namespace
 }  // namespace gpusoak

@@ -5,6 +5,7 @@
 
 #include "kernels/core/cuda.h"
 #include "kernels/core/tile.cuh"
+#include "kernels/gemm/block_scaled.h"
 #include "kernels/gemm/matmul.h"
 
 namespace gpusoak {
@@ -35,6 +36,13 @@ __global__ void write_operand(GemmOperand operand, T* matrix, uint32_t rows, boo
     const int scale = k_is_row ? column_scale : operand.scale(line);
     matrix[size_t{blockIdx.x} * rows + row] = static_cast<T>(value * power_of_two<Wide<T>>(scale));
   }
+}
+
+/// One block per line.
+__global__ void write_block_scaled(BlockScaledOperand operand, uint8_t* matrix, uint8_t* scales) {
+  for (const uint32_t place : Share(threadIdx.x, operand.line_bytes()))
+    matrix[size_t{blockIdx.x} * operand.line_bytes() + place] = operand.byte(blockIdx.x, place);
+  for (const uint32_t block : Share(threadIdx.x, operand.blocks())) operand.write_scale(blockIdx.x, block, scales);
 }
 
 template <class T>
@@ -104,10 +112,15 @@ __global__ void __launch_bounds__(kThreads) digest_product(Gemm gemm, uint64_t s
   if (threadIdx.x < 2) out[2 * (blockIdx.y * gridDim.x + blockIdx.x) + threadIdx.x] = totals[threadIdx.x];
 }
 
+/// With block scales, the inputs are plain bytes.
 template <class In, class Out>
 class GemmRoutine final : public Routine {
  public:
-  GemmRoutine(const Gemm& gemm, const Trial& trial) : gemm_(gemm), layout_(gemm), matmul_(gemm, trial.algorithm) {}
+  GemmRoutine(const Gemm& gemm, const Trial& trial)
+      : gemm_(gemm),
+        layout_(gemm),
+        matmul_(gemm, trial.algorithm,
+                {trial.workspace_at<Word>(layout_.a_scales), trial.workspace_at<Word>(layout_.b_scales)}) {}
 
   void set_up(const Trial& trial) override {
     write(trial, GemmOperand::kA, trial.workspace_at<In>(layout_.a), gemm_.m, gemm_.transpose_a);
@@ -131,8 +144,13 @@ class GemmRoutine final : public Routine {
 
  private:
   void write(const Trial& trial, GemmOperand::Side side, In* matrix, uint32_t lines, bool k_is_row) const {
-    enqueue(write_operand<In>, {k_is_row ? lines : gemm_.k, kThreads}, trial.stream,
-            GemmOperand(gemm_, trial.problem.seed, side), matrix, k_is_row ? gemm_.k : lines, k_is_row);
+    if constexpr (std::is_same_v<In, uint8_t>) {
+      enqueue(write_block_scaled, {lines, kThreads}, trial.stream, BlockScaledOperand(gemm_, trial.problem.seed, side),
+              matrix, trial.workspace_at<uint8_t>(side == GemmOperand::kA ? layout_.a_scales : layout_.b_scales));
+    } else {
+      enqueue(write_operand<In>, {k_is_row ? lines : gemm_.k, kThreads}, trial.stream,
+              GemmOperand(gemm_, trial.problem.seed, side), matrix, k_is_row ? gemm_.k : lines, k_is_row);
+    }
   }
 
   Gemm gemm_;
@@ -143,6 +161,7 @@ class GemmRoutine final : public Routine {
 }  // namespace
 
 std::unique_ptr<Routine> make_gemm_routine(const Gemm& gemm, const Trial& trial) {
+  if (gemm.scales != BlockScales::none) return std::make_unique<GemmRoutine<uint8_t, float>>(gemm, trial);
   switch (gemm.type) {
     case GemmType::bf16:
       return std::make_unique<GemmRoutine<__nv_bfloat16, float>>(gemm, trial);

@@ -52,18 +52,37 @@ cublasLtHandle_t handle() {
   return instance;
 }
 
+// The library may be newer than the headers of this build, and those before CUDA 12.9 lack some of these.
+constexpr int kFp4Type = 33;
+constexpr int kScaleModeOfA = 31;
+constexpr int kScaleModeOfB = 32;
+/// In the order of BlockScales.
+constexpr int32_t kScaleModes[] = {0, 4, 2, 1};
+#if CUBLAS_VERSION >= 120900
+static_assert(kFp4Type == CUDA_R_4F_E2M1 && kScaleModeOfA == CUBLASLT_MATMUL_DESC_A_SCALE_MODE &&
+              kScaleModeOfB == CUBLASLT_MATMUL_DESC_B_SCALE_MODE &&
+              kScaleModes[1] == CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F &&
+              kScaleModes[2] == CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0 &&
+              kScaleModes[3] == CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3);
+#endif
+
 struct Types {
-  cudaDataType_t input;
+  int input;  ///< a cudaDataType_t
   cudaDataType_t sum;
   cublasComputeType_t compute;
 };
 
 /// In the order of GemmType.
 constexpr Types kTypes[] = {
-    {CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F},          {CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F},
-    {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32}, {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F},
-    {CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F},           {CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I},
+    {CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32},
+    {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F},
+    {CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I},
     {CUDA_R_8F_E4M3, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {CUDA_R_8F_E4M3, CUDA_R_32F, CUBLAS_COMPUTE_32F},
+    {kFp4Type, CUDA_R_32F, CUBLAS_COMPUTE_32F},
 };
 
 cudaDataType_t output_type(const Gemm& gemm) {
@@ -127,7 +146,19 @@ Descriptor<cublasLtMatmulPreferenceOpaque_t> make_preference(const Gemm& gemm) {
   return preference;
 }
 
-cudaDataType_t input_type(const Gemm& gemm) { return kTypes[static_cast<int>(gemm.type)].input; }
+cudaDataType_t input_type(const Gemm& gemm) {
+  return static_cast<cudaDataType_t>(kTypes[static_cast<int>(gemm.type)].input);
+}
+
+void set_scales(cublasLtMatmulDesc_t operation, BlockScales scales, const ScalePlaces& at) {
+  const auto set = [&](int attribute, const auto& value) {
+    GPUSOAK_CUBLASLT(cublasLtMatmulDescSetAttribute, operation, static_cast<cublasLtMatmulDescAttributes_t>(attribute),
+                     static_cast<const void*>(&value), sizeof value);
+  };
+  for (const int attribute : {kScaleModeOfA, kScaleModeOfB}) set(attribute, kScaleModes[static_cast<int>(scales)]);
+  set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, at.a);
+  set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, at.b);
+}
 
 }  // namespace
 
@@ -140,8 +171,10 @@ struct Matmul::Plan {
   cublasLtMatmulAlgo_t algorithm{};
 };
 
-Matmul::Matmul(const Gemm& gemm, uint32_t algorithm) : plan_(std::make_unique<Plan>(Plan{gemm})) {
+Matmul::Matmul(const Gemm& gemm, uint32_t algorithm, const ScalePlaces& scales)
+    : plan_(std::make_unique<Plan>(Plan{gemm})) {
   Plan& plan = *plan_;
+  if (gemm.scales != BlockScales::none) set_scales(plan.operation.get(), gemm.scales, scales);
   const auto preference = make_preference(gemm);
   std::vector<cublasLtMatmulHeuristicResult_t> offers(kAlgorithms);
   int count = 0;
@@ -175,10 +208,6 @@ void choose_cublaslt(const std::string& path) { chosen_path() = path; }
 
 std::string cublaslt_version() { return cublaslt().version; }
 
-std::string missing_cublaslt() {
-  if (cublaslt().library) return "";
-  return fmt::format("cuBLASLt 12 or 13 ({}): install NVIDIA's libcublas package, or name a copy with --cublaslt PATH",
-                     cublaslt().problem);
-}
+std::string missing_cublaslt(const Gemm& gemm, int architecture) { return lack_of(cublaslt(), gemm, architecture); }
 
 }  // namespace gpusoak

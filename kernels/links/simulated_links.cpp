@@ -10,8 +10,6 @@
 namespace gpusoak {
 namespace {
 
-/// About that of an H100's NVLinks.
-constexpr double kBytesPerSecond = 370e9;
 constexpr uint32_t kTrials = 64;
 constexpr uint32_t kWindow = 32;
 /// Simulated time runs this much faster, so that a node's pairs take no longer than its other checks.
@@ -34,7 +32,8 @@ class SimulatedLinks final : public Links {
     std::vector<CrossingOutcome> outcomes;
     for (const Crossing& crossing : crossings) {
       const double speed = std::min(gpus_[crossing.pair.from].speed, gpus_[crossing.pair.to].speed);
-      CrossingOutcome& outcome = outcomes.emplace_back(CrossingOutcome{.bytes_per_second = kBytesPerSecond * speed});
+      CrossingOutcome& outcome = outcomes.emplace_back(
+          CrossingOutcome{.bytes_per_second = gpus_[crossing.pair.from].usual.peer_bytes * speed});
       while (outcome.trials < kTrials) run_trial(crossing, outcome);
     }
     // A large node has thousands of pairs.

@@ -169,8 +169,8 @@ Line line_of(Pair pair) {
   return {kTensorBf16, registers};
 }
 
-float add_products(float sum, const Line& a, const Line& b, FaultTap& tap) {
-  return bits_as<float>(tap(static_cast<Word>(tensor_sum(kTensorBf16, {}, a, b, bits_as<Word>(sum)))));
+float add_products(const Adder& adder, float sum, const Line& a, const Line& b, FaultTap& tap) {
+  return bits_as<float>(tap(static_cast<Word>(tensor_sum(kTensorBf16, adder, a, b, bits_as<Word>(sum)))));
 }
 
 /// Q and K by token, and V by column, each in four lines.
@@ -190,14 +190,14 @@ Lines lines_of(const Input& input, uint32_t matrix) {
 }
 
 /// Writes one query's results, and returns the checksum of its scores.
-Word attend_on_host(const std::array<Line, 4>& query, const Lines& keys, const Lines& values, FaultTap& tap,
-                    Word* out) {
+Word attend_on_host(const Adder& adder, const std::array<Line, 4>& query, const Lines& keys, const Lines& values,
+                    FaultTap& tap, Word* out) {
   std::array<Softmax, 4> lanes{};
   std::array<float, kHead> sums{};
   for (uint32_t key = 0; key < kTokens; key += kKeysAtOnce) {
     std::array<float, kKeysAtOnce> scores{};
     for (uint32_t i = 0; i < 4 * kKeysAtOnce; ++i)
-      scores[i / 4] = add_products(scores[i / 4], query[i % 4], keys[key + i / 4][i % 4], tap);
+      scores[i / 4] = add_products(adder, scores[i / 4], query[i % 4], keys[key + i / 4][i % 4], tap);
     float shrink = 1;
     for (Softmax& lane : lanes) shrink = lane.raise_top(*std::max_element(scores.begin(), scores.end()), kPolynomial);
     for (float& sum : sums) sum *= shrink;
@@ -206,7 +206,7 @@ Word attend_on_host(const std::array<Line, 4>& query, const Lines& keys, const L
         return lanes[i % 4].weigh(scores[first + 2 * i], scores[first + 2 * i + 1], kPolynomial);
       });
       for (uint32_t column = 0; column < kHead; ++column)
-        sums[column] = add_products(sums[column], weights, values[column][(key + first) / 16], tap);
+        sums[column] = add_products(adder, sums[column], weights, values[column][(key + first) / 16], tap);
     }
   }
   const float total = (lanes[0].sum + lanes[1].sum) + (lanes[2].sum + lanes[3].sum);
@@ -216,12 +216,13 @@ Word attend_on_host(const std::array<Line, 4>& query, const Lines& keys, const L
 
 void reference(const Problem& problem, uint32_t tile, std::span<Word> out) {
   const Input input(problem.seed, tile);
+  const Adder adder = adder_of(static_cast<int>(problem.extent), TensorPath::mma, kTensorBf16);
   const Lines queries = lines_of(input, kQ);
   const Lines keys = lines_of(input, kK);
   const Lines values = lines_of(input, kV);
   FaultTap no_fault;
   for (uint32_t query = 0; query < kTokens; ++query) {
-    out[kResults + query] = attend_on_host(queries[query], keys, values, no_fault, &out[query * kHead]);
+    out[kResults + query] = attend_on_host(adder, queries[query], keys, values, no_fault, &out[query * kHead]);
   }
 }
 
@@ -233,7 +234,7 @@ bool planted_fault_shows(uint64_t seed, uint32_t /*variant*/) {
   const std::array<Line, 4> query = lines_of(input, kQ).front();
   const auto output = [&](FaultTap& tap) {
     std::array<Word, kHead + 1> out{};
-    out[kHead] = attend_on_host(query, keys, values, tap, out.data());
+    out[kHead] = attend_on_host(Adder(), query, keys, values, tap, out.data());
     return out;
   };
   FaultTap counter;
@@ -262,7 +263,9 @@ const Registration registration({
     .variants = {{"polynomial", HostModels{}}, {"ex2", SmsVote{within_bounds}}},
     .shape = shape,
     .reference = reference,
+    .extent = Extent::architecture,
     .needs = {.least_architecture = 80},
+    .tensor_use = TensorUse::by_mma,
     .planted_fault_shows = planted_fault_shows,
 });
 

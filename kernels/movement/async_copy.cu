@@ -1,6 +1,7 @@
 // Asynchronous copies from global to shared memory, which feed every modern GEMM: cp.async in its three sizes, and
 // from Hopper on, the bulk copy engine. Other threads than those that asked for the data write it out, reversed.
 #include "kernels/core/tile.cuh"
+#include "kernels/movement/own_shared.cuh"
 
 namespace gpusoak::checks::async_copy {
 namespace {
@@ -38,7 +39,8 @@ __device__ void copy_in_bulk([[maybe_unused]] const Tile& tile, uint32_t to, con
   __syncthreads();
   if (threadIdx.x == 0) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "n"(kBytes) : "memory");
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+    asm volatile("cp.async.bulk." GPUSOAK_OWN_SHARED
+                 ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
                  "l"(from), "n"(kBytes), "r"(barrier)
                  : "memory");
   }

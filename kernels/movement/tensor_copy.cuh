@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/core/tile.cuh"
+#include "kernels/movement/own_shared.cuh"
 
 #if __CUDA_ARCH__ >= 900
 #define GPUSOAK_FROM_HOPPER(...) asm volatile(__VA_ARGS__)
@@ -47,11 +48,10 @@ __device__ inline void fence_copy_engine() { GPUSOAK_FROM_HOPPER("fence.proxy.as
 
 __device__ inline void load_box([[maybe_unused]] uint32_t to, [[maybe_unused]] TensorPlace from,
                                 [[maybe_unused]] CopyBarrier done) {
-  GPUSOAK_FROM_HOPPER(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
-          to),
-      "l"(from.map), "r"(from.column), "r"(from.row), "r"(done.address)
-      : "memory");
+  GPUSOAK_FROM_HOPPER("cp.async.bulk.tensor.2d." GPUSOAK_OWN_SHARED
+                      ".global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
+                      "l"(from.map), "r"(from.column), "r"(from.row), "r"(done.address)
+                      : "memory");
 }
 
 /// Only the code for Hopper has it: elsewhere the compiler advises against it.

@@ -66,13 +66,16 @@ bool fills(const Card& card, const Kernel& kernel, uint32_t variant) {
   return shape_of(card, kernel, variant).sms_filled >= card.sm_count;
 }
 
-/// Of the variants that the workspace holds.
+/// Of the variants that the card can run, and its workspace holds.
 template <class Wanted>
 std::vector<uint32_t> variants_where(const Card& card, const Kernel& kernel, Wanted wanted) {
   std::vector<uint32_t> variants;
   for (uint32_t variant = 0; variant < kernel.variants.size(); ++variant) {
     const bool fits = variant == 0 || shape_of(card, kernel, variant).workspace_bytes <= card.workspace_bytes;
-    if (fits && wanted(kernel.variants[variant])) variants.push_back(variant);
+    const Needs& needs = kernel.variants[variant].needs;
+    const bool can_run =
+        needs.applies(card.architecture) && (card.simulated || needs.missing(card.architecture).empty());
+    if (fits && can_run && wanted(kernel.variants[variant])) variants.push_back(variant);
   }
   return variants;
 }
@@ -107,7 +110,7 @@ std::optional<Job> refit(const Device& device, const Job& job) {
   const Card& card = device.card();
   const Kernel& kernel = *job.kernel;
   if (!kernel.applies(card.architecture)) return std::nullopt;
-  if (!card.simulated && !kernel.needs.missing().empty()) return std::nullopt;
+  if (!card.simulated && !kernel.needs.missing(card.architecture).empty()) return std::nullopt;
   const uint32_t variant = job.problem.variant;
   const bool cached = job.data == Data::cached;
   if (std::ranges::count(cached ? cached_variants(card, kernel) : fresh_variants(card, kernel, *job.form), variant) ==

@@ -24,8 +24,13 @@ std::array<Line, 2> next_rows(const TensorFormat& format, const Band& band, std:
 
 }  // namespace
 
-HostChain::HostChain(const TensorUnit& unit, const Chain& chain, uint64_t seed, uint32_t tile)
-    : unit_(unit), chain_(chain), seed_(seed), tile_(tile), operands_(unit.format, chain.numbers, seed, tile) {
+HostChain::HostChain(const TensorUnit& unit, const Adder& adder, const Chain& chain, uint64_t seed, uint32_t tile)
+    : unit_(unit),
+      adder_(adder),
+      chain_(chain),
+      seed_(seed),
+      tile_(tile),
+      operands_(unit.format, chain.numbers, seed, tile) {
   columns_.reserve(kChainSteps * unit.columns);
   for (uint32_t column = 0; column < kChainSteps * unit.columns; ++column) {
     std::array<uint64_t, 8> registers{};
@@ -55,7 +60,7 @@ void HostChain::run(uint32_t thread, FaultTap& tap, const std::function<void(Sum
         const uint32_t part_of_b = (step + step / kChainSteps) % kChainSteps;
         const Line* const part = &columns_[part_of_b * unit_.columns + thread % kQuad * 2];
         for (uint32_t i = 0; i < sums.size(); ++i) {
-          sums[i] = tap(tensor_sum(unit_.format, unit_.adder, rows[i / 2 % 2], part[i / 4 * 8 + i % 2], sums[i]));
+          sums[i] = tap(tensor_sum(unit_.format, adder_, rows[i / 2 % 2], part[i / 4 * 8 + i % 2], sums[i]));
         }
       }
     }
@@ -78,9 +83,10 @@ bool chain_fault_shows(const TensorUnit& unit, Chain chain, uint64_t seed) {
   // Rounds are independent, and a digest keeps every difference, so one round stands for all.
   chain.rounds = 1;
   Dice dice(seed);
-  const HostChain tile(unit, chain, dice.wide(), 0);
+  const Adder adder = unit.adder(90);
+  const HostChain tile(unit, adder, chain, dice.wide(), 0);
   // An adder that keeps fewer bits than FP32 has no others that could be wrong.
-  const uint32_t unused_bits = 23 - unit.adder.result_bits;
+  const uint32_t unused_bits = 23 - adder.result_bits;
   const uint32_t bit = unused_bits + dice.below((unit.format.bits == 64 ? 64 : 32) - unused_bits);
   return tile.digest(0) != tile.digest(0, {dice.below(sums_per_thread(unit, chain)), bit});
 }
@@ -98,6 +104,8 @@ Kernel chain_check(Kernel kernel, const TensorUnit& unit, uint32_t shared_bytes,
   };
   const auto chain_for = [unit](uint32_t variant) { return chain_of(variant, unit.sustained_passes); };
 
+  kernel.extent = Extent::architecture;
+  kernel.tensor_use = unit.path == TensorPath::wgmma ? TensorUse::at_full_speed : TensorUse::by_mma;
   kernel.shape = [unit_of, chain_for, shared_bytes](const Problem& problem) {
     const TensorUnit own = unit_of(problem.variant);
     const Chain chain = chain_for(problem.variant);
@@ -110,7 +118,9 @@ Kernel chain_check(Kernel kernel, const TensorUnit& unit, uint32_t shared_bytes,
   };
   kernel.reference = [unit_of, chain_for](const Problem& problem, uint32_t tile, std::span<const uint32_t> offsets,
                                           std::span<Word> out) {
-    const HostChain chain(unit_of(problem.variant), chain_for(problem.variant), problem.seed, tile);
+    const TensorUnit own = unit_of(problem.variant);
+    const HostChain chain(own, own.adder(static_cast<int>(problem.extent)), chain_for(problem.variant), problem.seed,
+                          tile);
     for (const uint32_t thread : offsets) out[thread] = chain.digest(thread);
   };
   kernel.planted_fault_shows = [unit_of, chain_for](uint64_t seed, uint32_t variant) {

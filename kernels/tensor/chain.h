@@ -138,9 +138,11 @@ GPUSOAK_SHARED inline Word digest_sums(Word digest, const Sum* sums, uint32_t co
 /// What the host needs to know of an instruction.
 struct TensorUnit {
   TensorFormat format;
-  Adder adder;
+  TensorPath path;
   uint32_t columns;  ///< of B. A thread has half as many sums.
   uint32_t sustained_passes = 1;
+
+  Adder adder(int architecture) const { return adder_of(architecture, path, format); }
 };
 
 /// A tile on the host.
@@ -148,7 +150,7 @@ class HostChain {
  public:
   using Sums = std::span<const uint64_t>;
 
-  HostChain(const TensorUnit& unit, const Chain& chain, uint64_t seed, uint32_t tile);
+  HostChain(const TensorUnit& unit, const Adder& adder, const Chain& chain, uint64_t seed, uint32_t tile);
 
   /// Gives the bits of one thread's sums after each round. Every sum passes through the tap after every instruction.
   void run(uint32_t thread, FaultTap& tap, const std::function<void(Sums)>& after_round) const;
@@ -156,6 +158,7 @@ class HostChain {
 
  private:
   TensorUnit unit_;
+  Adder adder_;
   Chain chain_;
   uint64_t seed_;
   uint32_t tile_;
@@ -163,7 +166,7 @@ class HostChain {
   std::vector<Line> columns_;  ///< of each part of B in turn
 };
 
-/// Flips one bit of one sum after one instruction, and says whether the round's result changed.
+/// Flips one bit of one sum after one instruction, and says whether the round's result on Hopper changed.
 bool chain_fault_shows(const TensorUnit& unit, Chain chain, uint64_t seed);
 
 /// It gets two more variants, whose names end in the suffix.

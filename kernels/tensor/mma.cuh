@@ -1,6 +1,6 @@
 // Chains of mma.sync, with B in registers. A check supplies its instruction:
 //
-//   Register, Sum, kFormat, kAdder            the types, and what the host needs
+//   Register, Sum, kFormat, kPath             the types, and what the host needs
 //   void mma(Sum* c, a[4], b[2])              16 x 8, with a depth of eight registers
 #pragma once
 
@@ -23,7 +23,7 @@ class MmaEngine {
   static constexpr uint32_t kColumns = 256 / sizeof(Register);
   static constexpr uint32_t kSums = kColumns / 2;
 
-  static TensorUnit unit() { return {Instruction::kFormat, Instruction::kAdder, kColumns}; }
+  static TensorUnit unit() { return {Instruction::kFormat, Instruction::kPath, kColumns}; }
 
   __device__ explicit MmaEngine(const ChainOperands& operands) {
 #pragma unroll

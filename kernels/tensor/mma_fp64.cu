@@ -8,7 +8,7 @@ struct MmaFp64 {
   using Register = uint64_t;
   using Sum = double;
   static constexpr TensorFormat kFormat = kTensorFp64;
-  static constexpr Adder kAdder = {};
+  static constexpr TensorPath kPath = TensorPath::mma;
   /// Before Hopper, four 8 x 8 x 4 instructions make up the 16 x 8 x 8 shape.
   __device__ static void mma([[maybe_unused]] double* c, [[maybe_unused]] const uint64_t (&a)[4],
                              [[maybe_unused]] const uint64_t (&b)[2]) {

@@ -7,7 +7,7 @@ namespace {
 
 struct MmaFp8 : Fp32Sums {
   static constexpr TensorFormat kFormat = kTensorE4m3;
-  static constexpr Adder kAdder{.adds_separately = true};
+  static constexpr TensorPath kPath = TensorPath::mma_from_zero;
   __device__ static void mma([[maybe_unused]] float* c, [[maybe_unused]] const Word (&a)[4],
                              [[maybe_unused]] const Word (&b)[2]) {
 #if __CUDA_ARCH__ >= 890 && CUDART_VERSION >= 12040
@@ -18,7 +18,9 @@ struct MmaFp8 : Fp32Sums {
   }
 };
 
-std::string missing() { return CUDART_VERSION >= 12040 ? "" : "a build of gpusoak with CUDA 12.4 or newer"; }
+std::string missing(int /*architecture*/) {
+  return CUDART_VERSION >= 12040 ? "" : "a build of gpusoak with CUDA 12.4 or newer";
+}
 
 const Registration registration(mma_check<MmaFp8>({
     .name = "mma_fp8",

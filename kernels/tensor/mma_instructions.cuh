@@ -8,7 +8,7 @@ namespace gpusoak {
 struct Fp32Sums {
   using Register = Word;
   using Sum = float;
-  static constexpr Adder kAdder = {};
+  static constexpr TensorPath kPath = TensorPath::mma;
 };
 
 struct MmaFp16 : Fp32Sums {

@@ -8,7 +8,7 @@ struct MmaInt8 {
   using Register = Word;
   using Sum = int32_t;
   static constexpr TensorFormat kFormat = kTensorInt8;
-  static constexpr Adder kAdder = {};
+  static constexpr TensorPath kPath = TensorPath::mma;
   __device__ static void mma([[maybe_unused]] int32_t* c, [[maybe_unused]] const Word (&a)[4],
                              [[maybe_unused]] const Word (&b)[2]) {
 #if __CUDA_ARCH__ >= 800

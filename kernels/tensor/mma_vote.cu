@@ -40,7 +40,8 @@ bool planted_fault_shows(uint64_t seed, uint32_t variant) {
 }
 
 void reference(const Problem& problem, uint32_t tile, std::span<Word> out) {
-  const HostChain chain(unit_of(problem.variant), {Numbers::near_one, 1, kGroups}, problem.seed, tile);
+  // It only bounds the error, so any card's adder will do.
+  const HostChain chain(unit_of(problem.variant), Adder(), {Numbers::near_one, 1, kGroups}, problem.seed, tile);
   FaultTap no_fault;
   for (uint32_t thread = 0; thread < kChainThreads; ++thread) {
     chain.run(thread, no_fault, [&](HostChain::Sums sums) {
@@ -67,6 +68,7 @@ const Registration registration({
     .shape = shape,
     .reference = reference,
     .needs = {.least_architecture = 80},
+    .tensor_use = TensorUse::by_mma,
     .planted_fault_shows = planted_fault_shows,
 });
 

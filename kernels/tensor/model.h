@@ -1,9 +1,9 @@
-// Every bit of a tensor-core sum, as Hopper computes it. No manual says this, so the checks that rest on it are
-// HostModels: they use it only where the card agrees.
+// Every bit of a tensor-core sum. No manual says this, so the checks that rest on it are HostModels: where the model
+// isn't proven, they use it only while the card agrees.
 //
-// One instruction adds all of a row's products and the accumulator in one step. Products are exact and are not
-// normalised. Every term is aligned to the largest exponent among those that aren't zero, and cut toward zero. The sum
-// is then cut toward zero again, to fit FP32.
+// An instruction works through a row's products in steps, each of which adds some of them to the accumulator at once.
+// Products are exact and are not normalised. Every term is aligned to the largest exponent among those that aren't
+// zero, and cut toward zero. The sum is then cut toward zero again, to fit FP32.
 #pragma once
 
 #include <array>
@@ -13,15 +13,27 @@
 
 namespace gpusoak {
 
+/// By default, Hopper's.
 struct Adder {
-  int fraction_bits = 25;  ///< that an aligned term keeps
-  int result_bits = 23;    ///< of the sum's mantissa
+  int fraction_bits = 25;      ///< that an aligned term keeps
+  int result_bits = 23;        ///< of the sum's mantissa
+  uint32_t steps = 1;          ///< in an instruction of eight registers' depth
+  int least_alignment = -133;  ///< the least exponent that terms are aligned to, however small they all are
   /// The instruction starts from zero, and an ordinary FP32 addition brings in the accumulator.
   bool adds_separately = false;
 };
 
-/// FP8 under wgmma.
-constexpr Adder kNarrowAdder{13, 13};
+/// How an instruction gets to the multipliers.
+enum class TensorPath {
+  mma,
+  mma_from_zero,  ///< with Adder::adds_separately
+  wgmma
+};
+
+Adder adder_of(int architecture, TensorPath path, const TensorFormat& format);
+/// Whether the model has been held against such a card over the whole range of numbers. A card that differs from it is
+/// then wrong.
+bool is_model_proven(int architecture);
 
 /// A row of A or a column of B, for one instruction.
 struct Line {

@@ -1,7 +1,7 @@
 // Chains of Hopper's wgmma, 64 x 256 at a time with B in shared memory. As in production kernels, one warp group brings
 // the data in and hands its registers to the others, which multiply. A check supplies its instruction:
 //
-//   Sum, kFormat, kAdder                       the type, and what the host needs
+//   Sum, kFormat                               the type, and what the host needs
 //   void wgmma(sums, a[4], b)                  `b` is a matrix descriptor
 #pragma once
 
@@ -81,7 +81,7 @@ struct WgmmaEngine {
   /// A tap that does something has to wait for each instruction.
   static constexpr bool kTapped = !std::is_same_v<DeviceTap, NoTap>;
 
-  static TensorUnit unit() { return {Instruction::kFormat, Instruction::kAdder, kWgmmaColumns, kWgmmaPasses}; }
+  static TensorUnit unit() { return {Instruction::kFormat, TensorPath::wgmma, kWgmmaColumns, kWgmmaPasses}; }
 
   __device__ void multiply(Sum (&sums)[kSums], Word (&a)[kChainSteps][4], uint32_t passes, DeviceTap& tap) const {
 #pragma unroll
@@ -160,7 +160,7 @@ template <class Instruction, class Second = Instruction>
 Kernel wgmma_check(Kernel kernel, const std::string& suffix = "") {
   const Entry entry = wgmma_kernel<Instruction, Second>;
   kernel.forms = {{.code = Tiled{entry, {2 * kWarpGroup, kChainThreads + kWarpGroup, kWarpGroup}}}};
-  kernel.needs = {.least_architecture = 90, .most_architecture = 90, .missing = [] {
+  kernel.needs = {.least_architecture = 90, .most_architecture = 90, .missing = [](int /*architecture*/) {
                     return has_sm_90a_code() ? "" : "a build of gpusoak for sm_90a";
                   }};
   kernel.load = {.heat = Heat::power_limit};

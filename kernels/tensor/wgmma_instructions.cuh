@@ -8,7 +8,6 @@ namespace gpusoak {
 struct WgmmaBf16 {
   using Sum = float;
   static constexpr TensorFormat kFormat = kTensorBf16;
-  static constexpr Adder kAdder = {};
   __device__ static void wgmma(float (&c)[kWgmmaSums], const Word (&a)[4], uint64_t b) {
     GPUSOAK_WGMMA("k16.f32.bf16.bf16", ", 1, 1, 0", "+f", c, a, b);
   }
@@ -17,7 +16,6 @@ struct WgmmaBf16 {
 struct WgmmaFp16 {
   using Sum = float;
   static constexpr TensorFormat kFormat = kTensorFp16;
-  static constexpr Adder kAdder = {};
   __device__ static void wgmma(float (&c)[kWgmmaSums], const Word (&a)[4], uint64_t b) {
     GPUSOAK_WGMMA("k16.f32.f16.f16", ", 1, 1, 0", "+f", c, a, b);
   }
@@ -26,7 +24,6 @@ struct WgmmaFp16 {
 struct WgmmaTf32 {
   using Sum = float;
   static constexpr TensorFormat kFormat = kTensorTf32;
-  static constexpr Adder kAdder = {};
   __device__ static void wgmma(float (&c)[kWgmmaSums], const Word (&a)[4], uint64_t b) {
     GPUSOAK_WGMMA("k8.f32.tf32.tf32", ", 1, 1", "+f", c, a, b);
   }
@@ -35,7 +32,6 @@ struct WgmmaTf32 {
 struct WgmmaE4m3 {
   using Sum = float;
   static constexpr TensorFormat kFormat = kTensorE4m3;
-  static constexpr Adder kAdder = kNarrowAdder;
   __device__ static void wgmma(float (&c)[kWgmmaSums], const Word (&a)[4], uint64_t b) {
     GPUSOAK_WGMMA("k32.f32.e4m3.e4m3", ", 1, 1", "+f", c, a, b);
   }
@@ -44,7 +40,6 @@ struct WgmmaE4m3 {
 struct WgmmaE5m2 {
   using Sum = float;
   static constexpr TensorFormat kFormat = kTensorE5m2;
-  static constexpr Adder kAdder = kNarrowAdder;
   __device__ static void wgmma(float (&c)[kWgmmaSums], const Word (&a)[4], uint64_t b) {
     GPUSOAK_WGMMA("k32.f32.e5m2.e5m2", ", 1, 1", "+f", c, a, b);
   }
@@ -53,7 +48,6 @@ struct WgmmaE5m2 {
 struct WgmmaInt8 {
   using Sum = int32_t;
   static constexpr TensorFormat kFormat = kTensorInt8;
-  static constexpr Adder kAdder = {};
   __device__ static void wgmma(int32_t (&c)[kWgmmaSums], const Word (&a)[4], uint64_t b) {
     GPUSOAK_WGMMA("k32.s32.s8.s8", "", "+r", c, a, b);
   }

@@ -3,7 +3,7 @@ import socket
 import urllib.error
 
 import pytest
-from harness import BINARY, wait_until
+from harness import wait_until
 
 
 @pytest.fixture
@@ -62,17 +62,7 @@ def test_the_status_socket_changes_nothing(node, daemon):
 
 
 def test_livez_fails_once_a_device_file_is_denied_and_healthz_does_not(node):
-    """In a mount namespace with a /dev of its own, and without the right to ignore permissions."""
-    devices = node.folder / "dev"
-    devices.mkdir()
-    for name in ("nvidiactl", "nvidia0", "null", "urandom"):
-        (devices / name).touch()
-    script = f"for f in null urandom; do mount --bind /dev/$f {devices}/$f; done; mount --rbind {devices} /dev"
-    node.binary = node.folder / "confined"
-    node.binary.write_text(f"""#!/bin/sh\nexec unshare -rm sh -c '{script}; exec setpriv --bounding-set=-all --inh-caps=-all "$0" "$@"' {BINARY} "$@"\n""")
-    node.binary.chmod(0o755)
-    if node.run("list --simulate 1").returncode != 0:
-        pytest.skip("needs user and mount namespaces")
+    devices = node.confine("nvidiactl", "nvidia0")
     daemon = node.start("serve --simulate 1 --kernels rmsd")
     (devices / "nvidia0").unlink()
     assert daemon.get("/livez") == "ok\n"
@@ -80,3 +70,16 @@ def test_livez_fails_once_a_device_file_is_denied_and_healthz_does_not(node):
     with pytest.raises(urllib.error.HTTPError, match="503"):
         wait_until(lambda: daemon.get("/livez") != "ok\n", 5)  # an answer is kept until the next tick
     assert daemon.get("/healthz") == "ok\n"
+
+
+def test_livez_fails_in_a_container_that_got_none_of_the_nodes_gpus(node):
+    gpus = node.folder / "proc/nvidia/gpus"
+    gpus.mkdir(parents=True)
+    devices = node.confine(set_up=f"mount --bind {node.folder}/proc /proc/driver")
+    daemon = node.start("serve --simulate 1 --kernels rmsd")
+    assert daemon.get("/livez") == "ok\n"
+    (gpus / "0000:9b:00.0").mkdir()
+    with pytest.raises(urllib.error.HTTPError, match="503"):
+        daemon.get("/livez")
+    (devices / "nvidiactl").touch()
+    assert daemon.get("/livez") == "ok\n"

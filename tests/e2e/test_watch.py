@@ -45,6 +45,7 @@ def passed(node):
         ({"events": [[XID, 119]]}, "needs_reset"),
         ({"events": [[XID, 120]]}, "needs_reset"),
         ({"events": [[XID, 167]]}, "needs_reset"),
+        ({"events": [[XID, 175]]}, "needs_reset"),
         ({"error": RESET_REQUIRED}, "needs_reset"),
         ({"events": [[XID, 62]]}, "needs_reset"),
         ({"events": [[XID, 154]], "recovery_action": 2}, "needs_reset"),
@@ -62,14 +63,97 @@ def test_the_driver_is_heard_under_a_job(node, passed, change, reason):
 
 def test_trouble_on_the_fabric_is_a_warning_and_no_fabric_is_none(node):
     healthy = 0x1AA
-    fabrics = [(0, 23, 1), (3, 0, healthy), (3, 23, healthy), (2, 0, 0), (3, 0, healthy - 1), (3, 0, healthy + 0x300)]
+    fabrics = [(0, 23, 1), (3, 0, healthy), (3, 23, healthy), (2, 0, 0), (3, 0, healthy - 1), (3, 0, healthy + 0x300), (1, 0, 0)]
     node.use_fake_driver(gpus=[{**JOB, "fabric_state": state, "fabric_error": error, "fabric_health": mask} for state, error, mask in fabrics])
 
     def warned(status):
         return [any(warning["code"] == "fabric" for warning in gpu["health_warnings"]) for gpu in status["gpus"]]
 
     status = node.start("serve --kernels rmsd").wait_for(lambda status: any(warned(status)))
-    assert warned(status) == [False, False, True, True, True, True]
+    assert warned(status) == [False, False, True, True, True, True, True]
+
+
+@pytest.mark.parametrize(("action", "step"), [(1, "reset the GPU"), (2, "reboot it"), (3, "between GPUs"), (4, "let those that run finish"), (9, "the driver names")])
+def test_each_recovery_action_has_its_own_step(node, action, step):
+    node.use_fake_driver(gpus=[{**JOB, "recovery_action": action}])
+    (gpu,) = node.start("serve --kernels rmsd").wait_for(lambda status: reasons(status) == ["needs_reset"])["gpus"]
+    assert step in gpu["next_steps"][0]["text"] and ("newer than this gpusoak" in gpu["reason"]) == (action == 9)
+
+
+def test_a_corrupt_inforom_spent_pages_and_a_late_nvlink_are_warnings(node):
+    cards = [{}, {"errors": {"inforom": 14}}, {"errors": {"inforom": 3}, "retired_pages": 62}, {"retired_pages": 63}]
+    cards.append({"nvlink_count": 36, "nvlinks": [1] * 35 + [0], "model": "later"})
+    node.use_fake_driver(gpus=[{**JOB, **card} for card in cards])
+    status = node.start("serve --kernels rmsd").wait_for(lambda status: status["gpus"][4]["health_warnings"])
+    codes = [[warning["code"] for warning in gpu["health_warnings"]] for gpu in status["gpus"]]
+    assert codes == [[], ["inforom"], [], ["remapped_rows"], ["nvlink_down"]]
+
+
+@pytest.mark.parametrize(("version", "size"), [("535.54.03", 32), ("535.86.10", 32), ("535.104.05", 24), ("550.54.15", 24)])
+def test_each_drivers_records_of_processes_are_read_at_their_size(node, version, size):
+    node.use_fake_driver(gpus=[{"compute": [2, 7], "mps": [2]}, {"compute": [7, 7, 7]}], mps_server=7, version=version, process_bytes=size)
+    daemon = node.start("serve --kernels rmsd")
+    wait_until(lambda: "GPU 1: its worker" in daemon.log)
+    assert daemon.status()["gpus"][0]["state"] == "yielded"
+
+
+class KernelLog:
+    def __init__(self, node):
+        self.file = node.confine("kmsg") / "kmsg"
+        self.lines = 0
+
+    def write(self, text, seconds_ago=100):
+        self.lines += 1
+        with self.file.open("a") as file:
+            print(f"4,{self.lines},{max(0, int((time.monotonic() - seconds_ago) * 1e6))},-;NVRM: {text}", file=file)
+
+    def xid(self, gpu, number, seconds_ago=100):
+        self.write(f"Xid (PCI:0000:0{gpu}:00): {number}, pid=1, name=x", seconds_ago)
+
+
+def test_xids_from_before_the_start_count_unless_the_card_has_been_reset_since(node):
+    log = KernelLog(node)
+    log.xid(0, 48)
+    log.write("loading NVIDIA UNIX Open Kernel Module")
+    fates = [(13, {}), (48, {}), (119, {}), (119, {"recovery_action": 0}), (79, {}), (94, {"recovery_action": 0})]
+    for gpu, (xid, _) in enumerate(fates):
+        log.xid(gpu, xid)
+    node.use_fake_driver(gpus=[{**JOB, **card} for _, card in fates])
+    status = node.start("serve --kernels rmsd").wait_for(lambda status: status["gpus"][5]["health_warnings"])
+    assert reasons(status) == ["busy", "xid", "needs_reset", "busy", "busy", "busy"]
+    assert [gpu["drain"] for gpu in status["gpus"]] == [False, True, True, False, False, False]
+    events = wait_until(lambda: node.json("history", 0)["gpus"][0]["events"])
+    assert [event["code"] for event in events] == ["xid_48"] and "has been reset since" in events[0]["text"]
+
+
+def test_a_logged_xid_counts_once_whether_it_was_heard_or_cleared(node):
+    log = KernelLog(node)
+
+    def start(**second):
+        node.use_fake_driver(gpus=[JOB, {**JOB, **second}])
+        daemon = node.start("serve --kernels rmsd")
+        daemon.wait_for(lambda status: status["seconds"] > 1.2)
+        return daemon
+
+    def counts(daemon):
+        return [sum(daemon.scrape().values("xids_total", gpu=gpu)) for gpu in (0, 1)]
+
+    log.xid(0, 48)
+    daemon = start()
+    log.xid(1, 92, 0)
+    node.use_fake_driver(gpus=[JOB, {**JOB, "events": [[XID, 92]]}])
+    seen = daemon.wait_for(lambda status: status["gpus"][1]["health_warnings"])["seconds"]
+    daemon.wait_for(lambda status: status["seconds"] > seen + 1.2)
+    assert counts(daemon) == [1, 1]
+    daemon.finish(signal.SIGTERM)
+
+    log.xid(0, 95, 1)
+    node.run("clear --gpus 0", 0)
+    daemon = start()
+    assert counts(daemon) == [0, 0] and reasons(daemon.status()) == ["busy", "busy"]
+    daemon.finish(signal.SIGTERM)
+    log.xid(0, 95, 0)
+    assert reasons(start().status()) == ["xid", "busy"]
 
 
 def test_a_card_that_is_lost_at_the_start_is_known_by_its_index(node, passed):

@@ -48,7 +48,9 @@ int reading(Handle handle, const char* name, Value* value) {
 
 int processes(Handle handle, const char* kind, unsigned* count, Process* out) {
   *count = 0;
-  for (const unsigned pid : card(handle).value(kind, std::vector<unsigned>())) out[(*count)++].pid = pid;
+  const size_t bytes = description().value("process_bytes", sizeof(Process));
+  for (const unsigned pid : card(handle).value(kind, std::vector<unsigned>()))
+    std::memcpy(reinterpret_cast<char*>(out) + (*count)++ * bytes, &pid, sizeof pid);
   return status_of(handle, kind);
 }
 
@@ -85,7 +87,9 @@ const char* nvmlErrorString(int status) {
   if (status == kDriverNotLoaded) return "Driver Not Loaded";
   return status == kGpuIsLost ? "GPU is lost" : "Unknown Error";
 }
-int nvmlSystemGetDriverVersion(char* out, unsigned size) { return give("999.1", out, size); }
+int nvmlSystemGetDriverVersion(char* out, unsigned size) {
+  return give(description().value("version", "999.1"), out, size);
+}
 int nvmlSystemGetCudaDriverVersion_v2(int* version) {
   *version = description().value("cuda", 99000);
   return description().value("cuda_error", kSuccess);
@@ -106,6 +110,10 @@ int nvmlDeviceGetCudaComputeCapability(Handle handle, int* major, int* minor) {
   *minor = 0;
   return give(card(handle).value("major", 9), major);
 }
+int nvmlDeviceGetPciInfo_v3(Handle handle, PciInfo* pci) {
+  return give("00000000:0" + std::to_string(handle - 1) + ":00.0", pci->id, sizeof pci->id);
+}
+int nvmlDeviceValidateInforom(Handle handle) { return status_of(handle, "inforom"); }
 int nvmlDeviceGetMigMode(Handle handle, unsigned* mode, unsigned* /*pending*/) { return reading(handle, "mig", mode); }
 int nvmlDeviceGetTemperature(Handle handle, int /*sensor*/, unsigned* value) {
   return reading(handle, "temperature", value);
@@ -134,7 +142,9 @@ int nvmlDeviceGetGpuFabricInfoV(Handle handle, Fabric* fabric) {
 int nvmlDeviceGetFieldValues(Handle handle, int count, Field* fields) {
   const std::map<unsigned, const char*> names = {{kRecoveryActionField, "recovery_action"},
                                                  {kSlowdownMarginField, "slowdown_margin"},
-                                                 {kLinkRecoveryField, "recoveries_per_nvlink"}};
+                                                 {kLinkRecoveryField, "recoveries_per_nvlink"},
+                                                 {kNvLinkCountField, "nvlink_count"},
+                                                 {kPagesRetiredForTwoBitsField, "retired_pages"}};
   for (Field& field : std::span(fields, static_cast<size_t>(count)))
     field.status = reading(handle, names.contains(field.id) ? names.at(field.id) : "unknown", &field.value.small);
   return kSuccess;

@@ -1,5 +1,6 @@
 // Correct code never fails on a healthy card.
 #include "daemon/worker/result.h"
+#include "kernels/gemm/gemm.h"
 #include "tests/gpu/fixture.h"
 
 namespace gpusoak {
@@ -51,6 +52,20 @@ TEST_F(Checks, FreshTrialsReachEverySmAndTheHostAgreesWithThem) {
   }
 }
 
+TEST_F(Checks, BlockScaledProductsAreExactWithEveryAlgorithm) {
+  const auto [kernel, form] = subject({"gemm_fp8"});
+  std::vector<uint32_t> variants = cached_variants(device().card(), *kernel);
+  std::erase_if(variants,
+                [](uint32_t variant) { return gemm_for(GemmType::fp8, variant).scales == BlockScales::none; });
+  if (variants.empty()) GTEST_SKIP() << "needs a Hopper card and cuBLASLt 12.9";
+  for (const uint32_t variant : variants) {
+    Job job = fit(device(), *kernel, *form, {variant});
+    for (job.launch.algorithm = 0; job.launch.algorithm < kAlgorithms; ++job.launch.algorithm) run_clean(job, {5ms});
+    job.fault = Fault{.kind = FaultKind::nan};
+    EXPECT_TRUE(run(job, {.trials = 1}).mismatch);
+  }
+}
+
 TEST_F(Checks, TheQuickestNeverFailsInTenMillionTrials) {
   const auto [kernel, form] = subject({"rmsd"});
   Dice dice(1);
@@ -70,7 +85,8 @@ TEST_P(SmallLaunches, AreRight) {
   for (const auto& [kernel, form] : subjects) {
     for (const uint32_t variant : cached_variants(device().card(), *kernel)) {
       const Job job = fit(device(), *kernel, *form, {variant, 3, variant % 2 == 0 ? 65U : 256U});
-      const bool large = job.shape().wait > 0ms || (!form->is_tiled() && variant > 1);
+      const bool large =
+          job.shape().wait > 0ms || (!form->is_tiled() && variant > 1 && job.variant().name != "scaled_small");
       if (!large) run_clean(job, {.trials = 1});
     }
     // A sustained variant runs the same code as the first, for longer.

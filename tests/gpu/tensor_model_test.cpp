@@ -109,7 +109,7 @@ void fill(const TensorUnit& unit, Hardship hardship, Dice& dice, ProbeBlock& blo
     if (exponent == 254 && dice.below(4) == 0) start |= 0x007fffff;
     if (hardship == kCancellingAccumulator) {
       const auto products = static_cast<Word>(
-          tensor_sum(format, unit.adder, operands.a(i / kSums, i % kSums), operands.b(i / kSums, i % kSums), 0));
+          tensor_sum(format, unit.adder(90), operands.a(i / kSums, i % kSums), operands.b(i / kSums, i % kSums), 0));
       if (std::isfinite(bits_as<float>(products))) start = products ^ 0x80000000 ^ dice.below(8);
     }
     block.sums[i / kSums][i % kSums] = dice.below(4) == 0 ? 0 : start;
@@ -127,7 +127,7 @@ void compare(const TensorProbe& probe, const ProbeBlock& before, const ProbeBloc
     const Line& b = operands.b(i / kSums, i % kSums);
     const Word start = before.sums[i / kSums][i % kSums];
     const Word actual = after.sums[i / kSums][i % kSums];
-    const auto expected = static_cast<Word>(tensor_sum(format, probe.unit.adder, a, b, start));
+    const auto expected = static_cast<Word>(tensor_sum(format, probe.unit.adder(90), a, b, start));
     const auto result = bits_as<float>(actual);
     ++counts.sums;
     counts.subnormal_operands += a.values[0] != 0 && std::fabs(a.values[0]) < least_normal ? 1 : 0;

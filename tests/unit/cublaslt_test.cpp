@@ -30,6 +30,18 @@ TEST(Cublaslt, SaysWhyTheNamedOneWontDoAndTakesNoOther) {
   }
 }
 
+TEST(Cublaslt, OneThatIsTooOldForAFormatOrACardNamesTheVersionThatIsNeeded) {
+  Cublaslt found = load_cublaslt(kFakes + "/12", 12020);
+  const auto lack = [&](size_t version, GemmType type, int architecture, uint32_t variant = 0) {
+    found.number = version;
+    return lack_of(found, gemm_for(type, variant), architecture);
+  };
+  EXPECT_TRUE(lack(120100, GemmType::fp8, 89).starts_with("cuBLASLt 12.1.3"));
+  EXPECT_TRUE(lack(120604, GemmType::bf16, 100).starts_with("cuBLASLt 12.8 or later"));
+  EXPECT_TRUE(lack(120804, GemmType::fp8, 90, 11).starts_with("cuBLASLt 12.9 or later"));
+  EXPECT_EQ(lack(120103, GemmType::fp8, 89) + lack(120001, GemmType::fp8, 90) + lack(120803, GemmType::fp4, 120), "");
+}
+
 TEST(Cublaslt, ABuildFindsOneByItself) {
   const Cublaslt result = load_cublaslt("", 0);
   ASSERT_TRUE(result.library) << result.problem;

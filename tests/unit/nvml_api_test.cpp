@@ -36,7 +36,16 @@ TEST(NvmlApi, MatchesTheRealHeader) {
                 kRecoveryActionField == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
   static_assert(kMemoryMaxThreshold == NVML_TEMPERATURE_THRESHOLD_MEM_MAX &&
                 kGpuMaxThreshold == NVML_TEMPERATURE_THRESHOLD_GPU_MAX &&
-                kMemoryTemperatureField == NVML_FI_DEV_MEMORY_TEMP && kMostNvLinks == NVML_NVLINK_MAX_LINKS);
+                kMemoryTemperatureField == NVML_FI_DEV_MEMORY_TEMP && kUsualNvLinks <= NVML_NVLINK_MAX_LINKS);
+  static_assert(kCorruptedInforom == NVML_ERROR_CORRUPTED_INFOROM &&
+                kNvLinkCountField == NVML_FI_DEV_NVLINK_LINK_COUNT &&
+                kPagesRetiredForOneBitField == NVML_FI_DEV_RETIRED_SBE &&
+                kPagesRetiredForTwoBitsField == NVML_FI_DEV_RETIRED_DBE &&
+                kReplayTotalField == NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL &&
+                kLinkReplayField == NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY &&
+                kLinkPacketErrorFields[0] == NVML_FI_DEV_NVLINK_COUNT_MALFORMED_PACKET_ERRORS &&
+                kLinkPacketErrorFields[5] == NVML_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS &&
+                kLinkEffectiveErrorsField == NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS);
   static_assert(kFlitCrcTotalField == NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL &&
                 kDataCrcTotalField == NVML_FI_DEV_NVLINK_CRC_DATA_ERROR_COUNT_TOTAL &&
                 kRecoveryTotalField == NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL &&

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "kernels/gemm/block_scaled.h"
 #include "kernels/gemm/twice.h"
 #include "tests/unit/support.h"
 
@@ -50,6 +51,52 @@ TEST(References, GemmSumsFitAnFp32Accumulator) {
       const Gemm gemm = gemm_for(type, variant);
       EXPECT_GT(gemm.limit, 1);
       EXPECT_LT(uint64_t{gemm.k} * gemm.limit * gemm.limit, 1 << 24);
+    }
+  }
+}
+
+double from_e4m3(uint8_t bits) {
+  const int field = bits >> 3 & 15;
+  EXPECT_NE(bits & 0x7f, 0x7f) << "that is no number";
+  return (bits < 128 ? 1 : -1) * std::ldexp((bits & 7) + (field > 0 ? 8 : 0), std::max(field, 1) - 10);
+}
+
+/// By line and block, as cuBLAS's manual reads them from memory.
+std::vector<double> scales_in(const std::vector<uint8_t>& memory, const Gemm& gemm, uint32_t blocks) {
+  std::vector<double> scales(size_t{gemm.m} * blocks);
+  for (size_t place = 0; place < scales.size(); ++place) {
+    if (gemm.scales == BlockScales::fp32_per_128) {
+      float scale = 0;
+      std::memcpy(&scale, &memory[4 * place], sizeof scale);
+      scales[place % gemm.m * blocks + place / gemm.m] = scale;
+      continue;
+    }
+    const size_t tile = place / 512;
+    const size_t line = tile / (blocks / 4) * 128 + place % 16 / 4 * 32 + place % 512 / 16;
+    scales[line * blocks + tile % (blocks / 4) * 4 + place % 4] =
+        gemm.type == GemmType::fp4 ? from_e4m3(memory[place]) : std::ldexp(1, memory[place] - 127);
+  }
+  return scales;
+}
+
+TEST(References, AnElementTimesItsBlocksScaleIsWhatTheGoldenMultiplies) {
+  constexpr double kFp4[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6};
+  for (const Gemm& gemm : {gemm_for(GemmType::fp4, 1), gemm_for(GemmType::mxfp8, 1), gemm_for(GemmType::fp8, 11)}) {
+    const BlockScaledOperand stored(gemm, 7, GemmOperand::kA);
+    const GemmOperand meant(gemm, 7, GemmOperand::kA);
+    const GemmLayout layout(gemm);
+    ASSERT_GE(layout.b - layout.a, uint64_t{gemm.m} * stored.line_bytes());
+    std::vector<uint8_t> memory(layout.b_scales - layout.a_scales);
+    for (uint32_t i = 0; i < gemm.m * stored.blocks(); ++i) stored.write_scale(i % gemm.m, i / gemm.m, memory.data());
+    const std::vector<double> scales = scales_in(memory, gemm, stored.blocks());
+    EXPECT_GT(std::set(scales.begin(), scales.begin() + stored.blocks()).size(), 2);
+    for (uint32_t line = 0; line < gemm.m; line += 3) {
+      for (uint32_t k = 0; k < gemm.k; ++k) {
+        const double element = gemm.type == GemmType::fp4 ? kFp4[stored.byte(line, k / 2) >> k % 2 * 4 & 15]
+                                                          : from_e4m3(stored.byte(line, k));
+        ASSERT_EQ(element * scales[line * stored.blocks() + k / block_length(gemm.scales)],
+                  std::ldexp(meant.value(line, k), meant.scale(line)));
+      }
     }
   }
 }

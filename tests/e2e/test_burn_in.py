@@ -26,7 +26,7 @@ def test_a_healthy_node_passes_every_check(node):
     for gpu in report["gpus"]:
         assert gpu["uuid"].startswith("SIM-") and gpu["serial"] and gpu["pci"] and gpu["last_pass"]
         assert gpu["sms_covered"] == 24 and gpu["reproducers"] == gpu["incidents"] == []
-        assert [check["kernel"] for check in gpu["kernels"]] + ["peer_copy", "peer_access"] == report["selected_kernels"]
+        assert [check["kernel"] for check in gpu["kernels"]] + ["peer_copy", "peer_access"] == [name for name in report["selected_kernels"] if name not in gpu["not_applicable"]]
         assert all(check["trials"] > 0 == check["failures"] and 0 < check["failure_ratio_upper_bound"] < 1 for check in gpu["kernels"])
 
 

@@ -113,8 +113,8 @@ def test_sweep_measures_each_launch(node):
 
 
 def test_selftest_catches_every_planted_fault(node):
-    report = node.json("selftest --simulate 1", 0)
-    assert len(report["results"]) == 4 * len(node.json("list", 0)["kernels"])
+    report, listed = node.json("selftest --simulate 1", 0), node.json("list --simulate 1", 0)
+    assert len(report["results"]) == 4 * (len(listed["kernels"]) - len(listed["gpus"][0]["not_applicable"]))
     assert all(result["caught"] == result["planted"] > 0 for result in report["results"])
 
 

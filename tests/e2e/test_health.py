@@ -91,7 +91,7 @@ def test_nvml_gives_the_links_the_ecc_mode_and_the_vbios(node):
     gpu = daemon.wait_for(lambda status: status["gpus"] and codes(status["gpus"][0]))["gpus"][0]
     assert (codes(gpu), gpu["vbios"], gpu["ecc_mode"]) == ({"nvlink_down", "ecc_off"}, "96.00", "off")
     node.use_fake_driver(gpus=[card | {"recoveries_per_nvlink": 2}])
-    assert "8 recovery" in str(daemon.wait_for(lambda status: "nvlink_errors" in codes(status["gpus"][0])))
+    assert "8 errors" in str(daemon.wait_for(lambda status: "nvlink_errors" in codes(status["gpus"][0])))
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,11 @@
 #include "daemon/cli/node_access.h"
 #include "daemon/cli/output.h"
 #include "daemon/report/history_report.h"
-#include "daemon/report/overview.h"
+#include "daemon/report/narrowing.h"
 #include "daemon/report/privacy.h"
-#include "daemon/report/report.h"
+#include "daemon/report/renderings.h"
 #include "daemon/supervisor/places.h"
 #include "daemon/support/archive.h"
-#include "daemon/support/control_socket.h"
 
 namespace gpusoak {
 namespace {
@@ -27,17 +26,15 @@ std::vector<std::string> wanted_gpus(const Config& config, const std::filesystem
 }
 
 /// A card that has been removed is in the history only.
-void add_report(Files& files, Json report, std::span<const CardHistory> cards, bool wants_all) {
-  std::vector<std::string> uuids;
-  for (const Json& gpu : report.at("gpus")) {
-    const auto is_it = [&](const CardHistory& card) { return card.identity.uuid == gpu.at("uuid"); };
-    if (std::ranges::any_of(cards, is_it)) uuids.push_back(gpu.at("uuid"));
-  }
-  if (uuids.empty()) return;
-  if (!wants_all) narrow(report, uuids);
-  files["report.html"] = report_page(report, false);
+void add_report(Files& files, Report report, std::span<const CardHistory> cards, bool wants_all) {
+  const auto is_wanted = [&](const GpuReport& gpu) {
+    return std::ranges::any_of(cards, [&](const CardHistory& card) { return card.identity.uuid == gpu.uuid; });
+  };
+  if (std::ranges::none_of(report.gpus, is_wanted)) return;
+  if (!wants_all) narrow(report, is_wanted);
+  files["report.html"] = report_page(report, Updates::never);
   files["report.txt"] = report_text(report);
-  files["report.json"] = json_text(report, 2) + "\n";
+  files["report.json"] = json_text(report_json(report), 2) + "\n";
 }
 
 void add_history(Files& files, std::span<const CardHistory> cards, const std::filesystem::path& state_file) {
@@ -48,17 +45,15 @@ void add_history(Files& files, std::span<const CardHistory> cards, const std::fi
     for (const IncidentSummary& summary : card.incidents) {
       const std::optional<Incident> incident = read_incident(state_file, summary.id);
       if (incident && boost::all(summary.id, [](unsigned char letter) { return std::isalnum(letter) != 0; }))
-        files[fmt::format("incidents/{}.json", summary.id)] =
-            json_text(without_private_values(Json(*incident)), 2) + "\n";
+        files[fmt::format("incidents/{}.json", summary.id)] = json_text(without_private_values(*incident), 2) + "\n";
     }
   }
-  const Json history = {{"format", 1},
-                        {"simulated", is_simulated_state(state_file)},
-                        {"injected", is_injected_state(state_file)},
-                        {"gpus", history_json(cards)}};
+  const Mode mode = mode_of_state(state_file);
+  Json history = mode;
+  history.update({{"format", 1}, {"gpus", history_json(cards)}});
   files["identity.json"] = json_text(identities, 2) + "\n";
   files["history.json"] = json_text(history, 2) + "\n";
-  files["history.txt"] = fmt::format("History{}\n{}", mode_tag(history), history_text(cards));
+  files["history.txt"] = fmt::format("History{}\n{}", mode.tag(), history_text(cards));
 }
 
 }  // namespace
@@ -76,8 +71,8 @@ ExitCode export_bundle(const Config& config) {
   for (CardHistory& card : cards) card = without_private_values(std::move(card));
 
   Files files;
-  std::optional<Json> report = ask(config, kStatusSocket, {{"command", "status"}, {"pictures", true}});
-  if (!report) report = stored_report(config, state_file, true);
+  std::optional<Report> report = daemons_report(config, Detail::pictures);
+  if (!report) report = stored_report(config, state_file, Detail::pictures);
   if (report) add_report(files, without_private_values(*report), cards, names.empty());
   add_history(files, cards, state_file);
   if (!write_output(config.bundle, make_archive("gpusoak-bundle", files))) return ExitCode::internal;

@@ -9,20 +9,14 @@
 #include "daemon/cli/recording_run.h"
 #include "daemon/cli/workbench.h"
 #include "daemon/report/capsule_report.h"
-#include "daemon/report/report.h"
 #include "daemon/support/files.h"
 #include "daemon/support/log.h"
+#include "daemon/support/terminal.h"
 
 namespace gpusoak {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Why a capsule gave no sweep.
-struct Unswept {
-  CapsuleOutcome outcome;
-  std::string text;
-};
 
 std::vector<CapsuleInfo> capsules_at(const fs::path& path, const Config& config) {
   if (fs::is_directory(path)) return read_capsule_folder(path, config.simulated());
@@ -40,34 +34,34 @@ std::vector<CapsuleInfo> capsules_of_program(const Config& config, const fs::pat
   return capsules;
 }
 
-std::variant<CapsuleSweep, Unswept> try_sweep(Workbench& bench, const Config& config, const CapsuleInfo& capsule) try {
+CapsuleIdentity identity_of(const CapsuleInfo& capsule) {
+  return {capsule.name(), capsule.title, capsule.launch.text(), capsule.task.file};
+}
+
+SweptCapsule unswept(const CapsuleInfo& capsule, CapsuleOutcome outcome, const std::string& why) {
+  return {.identity = identity_of(capsule), .outcome = outcome, .why_unswept = why};
+}
+
+SweptCapsule try_sweep(Workbench& bench, const Config& config, const CapsuleInfo& capsule) try {
   const CapsuleTask task{{capsule.name()}, capsule.task.file};
   const Message answer =
       bench.run(CapsuleSweepOrder{task, config.trials, config.command == Command::qualify, config.sanitizer});
   if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer))
-    return Unswept{CapsuleOutcome::not_run, skipped->text};
-  return std::get<CapsuleSweep>(answer);
+    return unswept(capsule, CapsuleOutcome::not_run, skipped->text);
+  const auto& sweep = std::get<CapsuleSweep>(answer);
+  return {identity_of(capsule), outcome_of(sweep), sweep};
 } catch (const WorkerLost& error) {
-  return Unswept{CapsuleOutcome::crashed, error.what()};
+  return unswept(capsule, CapsuleOutcome::crashed, error.what());
 } catch (const DeviceError& error) {
   if (error.cause() != DeviceError::Cause::kernel) throw;
-  return Unswept{CapsuleOutcome::crashed, error.what()};
+  return unswept(capsule, CapsuleOutcome::crashed, error.what());
 }
 
-Json identity_json(const CapsuleInfo& capsule) {
-  return {{"kernel", capsule.name()},
-          {"title", capsule.title},
-          {"launch", capsule.launch.text()},
-          {"file", capsule.task.file}};
-}
-
-Json sweep_json_of(const std::variant<CapsuleSweep, Unswept>& result, const CapsuleInfo& info, const Config& config) {
-  if (const auto* unswept = std::get_if<Unswept>(&result)) return unswept_json(unswept->outcome, unswept->text);
-  const auto& sweep = std::get<CapsuleSweep>(result);
-  if (sweep.instructions.empty()) return capsule_sweep_json(sweep, {});
-  const Capsule capsule = read_capsule(info.task.file);
-  const Bytes code = read_code(info.task.file, capsule);
-  return capsule_sweep_json(sweep, source_lines(code, capsule.symbol, sweep.instructions, config.capture.cupti));
+SourceLines lines_of(const SweptCapsule& swept, const Config& config) {
+  if (swept.sweep.instructions.empty()) return {};
+  const Capsule capsule = read_capsule(swept.identity.file);
+  const Bytes code = read_code(swept.identity.file, capsule);
+  return source_lines(code, capsule.symbol, swept.sweep.instructions, config.capture.cupti);
 }
 
 struct Ruling {
@@ -76,10 +70,10 @@ struct Ruling {
   std::string why = {};
 };
 
-Ruling rule_on(const std::variant<CapsuleSweep, Unswept>& result) {
-  if (const auto* unswept = std::get_if<Unswept>(&result))
-    return {unswept->outcome == CapsuleOutcome::not_run ? Ruling::undecided : Ruling::refused, unswept->text};
-  const auto& sweep = std::get<CapsuleSweep>(result);
+Ruling rule_on(const SweptCapsule& swept) {
+  if (swept.why_unswept)
+    return {swept.outcome == CapsuleOutcome::not_run ? Ruling::undecided : Ruling::refused, *swept.why_unswept};
+  const CapsuleSweep& sweep = swept.sweep;
   if (!sweep.crash.empty()) return {Ruling::refused, "it crashed: " + sweep.crash};
   for (const CapsuleRow& row : sweep.rows) {
     if (row.tally.failures == 0) continue;
@@ -114,18 +108,16 @@ ExitCode sweep_capsules(const Config& config) {
   const std::vector<CapsuleInfo> capsules =
       config.program.empty() ? capsules_at(config.arguments.front(), config) : capsules_of_program(config, folder);
   Workbench bench(config);
-  Json document = bench.heading();
-  bool is_complete = true;
+  CapsuleSweeps sweeps{bench.heading()};
   for (const CapsuleInfo& capsule : capsules) {
-    Json entry = sweep_json_of(try_sweep(bench, config, capsule), capsule, config);
-    entry.update(identity_json(capsule));
-    is_complete &= entry.at("outcome") != name_of(CapsuleOutcome::not_run);
-    show_progress(config, capsule_sweep_text(entry));
-    document["capsules"].push_back(std::move(entry));
+    SweptCapsule& swept = sweeps.capsules.emplace_back(try_sweep(bench, config, capsule));
+    swept.source_lines = lines_of(swept, config);
+    show_progress(config, capsule_sweep_text(swept));
   }
-  print(config, document, wrapped(capsule_sweeps_summary(document)));
+  print(config, capsule_sweeps_json(sweeps), wrapped(capsule_sweeps_summary(sweeps)));
+  const bool is_complete = std::ranges::count(sweeps.capsules, CapsuleOutcome::not_run, &SweptCapsule::outcome) == 0;
   return exit_code(is_complete ? Verdict::pass : Verdict::inconclusive,
-                   write_output(config.html, capsule_sweeps_page(document)));
+                   write_output(config.html, capsule_sweeps_page(sweeps)));
 }
 
 ExitCode qualify(const Config& config) {
@@ -142,7 +134,7 @@ ExitCode qualify(const Config& config) {
     const bool has_qualified = kind == Ruling::qualified;
     qualified += has_qualified ? 1 : 0;
     unconfirmed += has_qualified && capsule.card.uuid == bench.gpu().uuid ? 1 : 0;
-    Json entry = identity_json(capsule);
+    Json entry = identity_of(capsule);
     entry.update({{"qualified", has_qualified}, {"reason", why}});
     document["capsules"].push_back(std::move(entry));
     show_progress(config,
@@ -150,7 +142,7 @@ ExitCode qualify(const Config& config) {
   }
   print(config, document,
         wrapped(fmt::format("{} of {} capsules qualified on GPU {}{}.{}", qualified, capsules.size(), bench.gpu().index,
-                            mode_tag(document),
+                            bench.heading().tag(),
                             unconfirmed > 0 ? " This GPU recorded them, so qualify them on another one too." : "")));
   return qualified > 0 ? ExitCode::pass : ExitCode::inconclusive;
 }

@@ -26,7 +26,8 @@ std::string listing_text(const RecordingRun& run, const std::string& folder) {
   const std::vector<CaptureEvent> recorded = run.all(CaptureEvent::recorded);
   if (recorded.empty()) return run.remarks();
   Rows rows{{"Capsule", "Grid x block"}};
-  for (const CaptureEvent& event : recorded) rows.push_back({std::filesystem::path(event.text).stem(), event.launch});
+  for (const CaptureEvent& event : recorded)
+    rows.push_back({std::filesystem::path(event.text).stem().string(), event.launch});
   return table_text(rows) + run.remarks() + wrapped(fmt::format("Recorded {} capsules in {}", recorded.size(), folder));
 }
 

@@ -5,7 +5,7 @@
 
 #include "daemon/cli/settings.h"
 #include "daemon/monitor/scenario.h"
-#include "daemon/report/fleet.h"
+#include "daemon/report/node_report.h"
 #include "daemon/support/exit.h"
 #include "daemon/support/text.h"
 
@@ -64,8 +64,8 @@ void check_scenario(const std::string& path) {
 void read_baseline(Config& config) {
   const NodeReport good = read_node_report(config.baseline);
   const auto refuse = [&](const char* why) { throw UsageError(fmt::format("--baseline: {} {}", good.file, why)); };
-  if (good.judgement.reason_code == "broken") throw UsageError("--baseline: " + good.judgement.reason);
-  if (good.judgement.verdict != Verdict::pass) refuse("isn't the report of a node that passed");
+  if (good.is_discounted(Discount::broken)) throw UsageError("--baseline: " + good.reason);
+  if (good.verdict != Verdict::pass) refuse("isn't the report of a node that passed");
   config.baseline_model = good.cards.front().model;
   if (std::ranges::count(good.cards, config.baseline_model, &NodeReport::Card::model) != std::ssize(good.cards))
     refuse("has cards of several models");

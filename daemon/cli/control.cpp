@@ -2,7 +2,9 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/node_access.h"
 #include "daemon/cli/output.h"
-#include "daemon/report/report.h"
+#include "daemon/report/headline.h"
+#include "daemon/report/renderings.h"
+#include "daemon/supervisor/effect.h"
 #include "daemon/supervisor/places.h"
 #include "daemon/supervisor/stored_node.h"
 #include "daemon/support/control_socket.h"
@@ -11,25 +13,24 @@
 namespace gpusoak {
 namespace {
 
-Json clear_stored(const Config& config) {
+std::vector<GpuIdentity> clear_stored(const Config& config) {
   const std::vector<std::filesystem::path> files = existing_state_files(config);
   if (files.empty())
     throw Refusal(ExitCode::inconclusive,
                   "no daemon is running, and no state is in " + places_for(config).state_dir.string());
-  Json report;
+  std::vector<GpuIdentity> cards;
   change_stored_node(config, files.front(), [&](Node& node) {
-    const std::vector<GpuIdentity> cards = node.cards().meant_by(config.gpus);
+    cards = node.cards().meant_by(config.gpus);
     node.clear(cards);
-    report = clearing_report(cards);
   });
-  return report;
+  return cards;
 }
 
 }  // namespace
 
 ExitCode show_status(const Config& config) {
   check_output_files(config);
-  std::optional<Json> report = ask(config, kStatusSocket, {{"command", "status"}, {"pictures", !config.html.empty()}});
+  std::optional<Report> report = daemons_report(config, detail_for(config));
   if (!report) report = stored_drain(config);
   if (!report) {
     const std::string reason = "no daemon is running";
@@ -41,7 +42,7 @@ ExitCode show_status(const Config& config) {
            {"drain", false},
            {"gpus", Json::array()}},
           fmt::format(
-              "INCONCLUSIVE: {}\n{}", reason,
+              "{}\n{}", painted("INCONCLUSIVE: " + reason, Tone::doubtful, ink_for(STDOUT_FILENO)),
               wrapped(fmt::format(
                   "No daemon answers in {}, and no failure is stored there. Start the service, or run gpusoak check.",
                   places_for(config).state_dir.string()))));
@@ -50,10 +51,11 @@ ExitCode show_status(const Config& config) {
     }
     return ExitCode::inconclusive;
   }
-  narrow(*report, config.gpus);
+  narrow_to_named(*report, config.gpus);
   name_suspect_jobs(*report, config);
-  print(config, *report, report_text(*report));
-  return exit_code(verdict_of(*report), config.html.empty() || write_output(config.html, report_page(*report, false)));
+  print(config, *report);
+  return exit_code(report->verdict,
+                   config.html.empty() || write_output(config.html, report_page(*report, Updates::never)));
 }
 
 ExitCode reload(const Config& config) {
@@ -65,13 +67,12 @@ ExitCode reload(const Config& config) {
 
 ExitCode clear_verdicts(const Config& config) {
   const std::optional<Json> answer = ask(config, kControlSocket, {{"command", "clear"}, {"gpus", config.gpus}});
-  const std::string unsaved = answer ? answer->value("unsaved", "") : "";
-  const Json report = {{"cleared", (answer ? *answer : clear_stored(config)).at("cleared")},
-                       {"saved", unsaved.empty()}};
+  const auto [unsaved, are_free, cleared] = answer ? answer->get<Effect>() : Effect{.cleared = clear_stored(config)};
+  Json report = {{"cleared", Json::array()}, {"saved", unsaved.empty()}};
   std::string text;
-  for (const Json& gpu : report.at("cleared")) {
-    text += wrapped(fmt::format("Cleared GPU {} ({}). Its incidents stay in the history.", gpu.at("gpu").dump(),
-                                gpu.at("uuid").get<std::string>()));
+  for (const GpuIdentity& gpu : cleared) {
+    report["cleared"].push_back({{"gpu", gpu.index}, {"uuid", gpu.uuid}});
+    text += wrapped(fmt::format("Cleared GPU {} ({}). Its incidents stay in the history.", gpu.index, gpu.uuid));
   }
   if (!unsaved.empty()) {
     log::warning("the clear isn't saved yet, so it is undone if the daemon restarts first, or a burn-in runs: {}",

@@ -5,8 +5,8 @@
 #include "daemon/cli/node_access.h"
 #include "daemon/cli/output.h"
 #include "daemon/report/history_report.h"
-#include "daemon/report/report.h"
 #include "daemon/supervisor/places.h"
+#include "daemon/support/terminal.h"
 
 namespace gpusoak {
 
@@ -25,14 +25,12 @@ ExitCode show_history(const Config& config) {
       jobs.push_back({card, read_jobs(job_file_of(files.front()), card.identity.uuid, since, until)});
   }
 
-  Json document = {{"format", 1},
-                   {"since", iso_time(since)},
-                   {"until", iso_time(until)},
-                   {"simulated", is_simulated_state(files.front())},
-                   {"injected", is_injected_state(files.front())}};
+  const Mode mode = mode_of_state(files.front());
+  Json document = mode;
+  document.update({{"format", 1}, {"since", iso_time(since)}, {"until", iso_time(until)}});
   std::string text =
       wrapped(fmt::format("History since {}{}{}, from {}", iso_time(since),
-                          config.until ? " until " + iso_time(until) : "", mode_tag(document), files.front().string()));
+                          config.until ? " until " + iso_time(until) : "", mode.tag(), files.front().string()));
   if (config.json) {
     document["gpus"] = history_json(cards);
     if (config.lists_jobs) document["jobs"] = jobs_json(jobs);

@@ -3,7 +3,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/workbench.h"
-#include "daemon/report/overview.h"
+#include "daemon/support/terminal.h"
 #include "daemon/support/text.h"
 
 namespace gpusoak {

@@ -1,9 +1,10 @@
 #include "daemon/cli/node_access.h"
 
+#include "daemon/cli/output.h"
 #include "daemon/ledger/job_file.h"
 #include "daemon/ledger/state_file.h"
 #include "daemon/report/history_report.h"
-#include "daemon/report/report.h"
+#include "daemon/report/narrowing.h"
 #include "daemon/supervisor/places.h"
 #include "daemon/supervisor/stored_node.h"
 #include "daemon/support/control_socket.h"
@@ -21,56 +22,38 @@ std::optional<Json> ask(const Config& config, const char* socket, const Json& re
   return std::nullopt;
 }
 
-void keep_gpus(Json& report, const std::vector<std::string>& names) {
-  std::erase_if(report.at("gpus").get_ref<Json::array_t&>(), [&](const Json& gpu) {
-    return !names.empty() && !names_gpu(names, {gpu.at("gpu"), gpu.at("uuid")});
-  });
+std::optional<Report> daemons_report(const Config& config, Detail detail) {
+  const auto answer = ask(config, kStatusSocket, {{"command", "status"}, {"pictures", detail == Detail::pictures}});
+  return answer ? std::optional(report_from_json(*answer)) : std::nullopt;
 }
 
-void narrow(Json& report, const std::vector<std::string>& names) {
-  const Json& kept = report.at("gpus");
-  if (names.empty() || kept.empty()) return;
+void narrow_to_named(Report& report, const std::vector<std::string>& names) {
+  if (names.empty() || report.gpus.empty()) return;
   std::vector<GpuIdentity> known;
-  for (const Json& gpu : kept) known.push_back({gpu.at("gpu"), gpu.at("uuid")});
+  known.reserve(report.gpus.size());
+  for (const GpuReport& gpu : report.gpus) known.push_back(gpu.identity());
   check_gpu_names(names, known);
-  keep_gpus(report, names);
-  const Json worst = *std::max_element(kept.begin(), kept.end(),
-                                       [](const Json& a, const Json& b) { return verdict_of(a) < verdict_of(b); });
-  for (const char* key : {"verdict", "reason_code", "reason"}) report[key] = worst.at(key);
-  for (const Json& gpu : kept) {
-    if (verdict_of(report) != Verdict::fail && !gpu.at("corrupt_link").is_null())
-      add_judgement(report, {Reason::link_mismatch, gpu.at("corrupt_link")});
-  }
-  report["drain"] = std::any_of(kept.begin(), kept.end(), [](const Json& gpu) { return gpu.at("drain") == true; });
-  report["problem"] = nullptr;
-  const auto is_kept = [&](const Json& index) {
-    return std::any_of(kept.begin(), kept.end(), [&](const Json& gpu) { return gpu.at("gpu") == index; });
-  };
-  Json links = Json::array();
-  for (const Json& link : report.at("links")) {
-    if (is_kept(link.at("from")) || is_kept(link.at("to"))) links.push_back(link);
-  }
-  report["links"] = links;
+  narrow(report, [&](const GpuReport& gpu) { return names_gpu(names, gpu.identity()); });
 }
 
-std::optional<Json> stored_report(const Config& config, const std::filesystem::path& file, bool pictures) {
+std::optional<Report> stored_report(const Config& config, const std::filesystem::path& file, Detail detail) {
   Config of_all_gpus = config;
   of_all_gpus.gpus.clear();
-  std::optional<Json> report;
+  std::optional<Report> report;
   try {
-    view_stored_node(of_all_gpus, file, [&](const NodeStatus& node) { report = make_report(node, pictures); });
+    view_stored_node(of_all_gpus, file, [&](const NodeStatus& node) { report = make_report(node, detail); });
   } catch (const DamagedState& damage) {
     log::warning("{} is damaged: {}", file.string(), damage.what());
   }
   return report;
 }
 
-std::optional<Json> stored_drain(const Config& config) {
+std::optional<Report> stored_drain(const Config& config) {
   for (const std::filesystem::path& file : existing_state_files(config)) {
-    std::optional<Json> report = stored_report(config, file, !config.html.empty());
-    if (!report || report->at("drain") == false) continue;
-    narrow(*report, config.gpus);
-    if (report->at("drain") == true) return report;
+    std::optional<Report> report = stored_report(config, file, detail_for(config));
+    if (!report || !report->drain) continue;
+    narrow_to_named(*report, config.gpus);
+    if (report->drain) return report;
   }
   return std::nullopt;
 }
@@ -94,9 +77,11 @@ TimeSpan asked_time(const Config& config) {
   return {since, until};
 }
 
-Json trouble_in_asked_time(const Config& config) {
-  const auto [since, until] = asked_time(config);
-  Json history = {{"since", iso_time(since)}, {"until", iso_time(until)}, {"events", nullptr}};
+AskedHistory trouble_in_asked_time(const Config& config) {
+  const TimeSpan asked = asked_time(config);
+  const UnixTime since = asked.since;
+  const UnixTime until = asked.until;
+  AskedHistory history{{since}, {until}};
   const std::vector<std::filesystem::path> files = existing_state_files(config);
   try {
     std::vector<CardHistory> cards = files.empty() ? std::vector<CardHistory>() : read_history(files.front(), since);
@@ -104,28 +89,26 @@ Json trouble_in_asked_time(const Config& config) {
     std::erase_if(cards,
                   [&](const CardHistory& card) { return card.drivers.empty() || card.drivers.front().time > until; });
     for (CardHistory& card : cards) card.drop_after(until);
-    if (!cards.empty()) history["events"] = trouble_json(cards, since);
+    if (!cards.empty()) history.events = trouble_of(cards, since);
   } catch (const std::runtime_error& error) {
     log::warning("the report will have no history: {}", error.what());
   }
   return history;
 }
 
-void name_suspect_jobs(Json& report, const Config& config) try {
+void name_suspect_jobs(Report& report, const Config& config) try {
   constexpr size_t kNamed = 10;
   const std::vector<std::filesystem::path> files = existing_state_files(config);
-  for (Json& gpu : report.at("gpus")) {
-    if (files.empty() || gpu.at("first_failure").is_null()) continue;
-    const Json& start = gpu.at("suspect_since");
-    const UnixTime since = start.is_null() ? 0 : parse_iso_time(start).value_or(0);
-    const std::vector<JobRecord> jobs = read_jobs(job_file_of(files.front()), gpu.at("uuid"), since, unix_now());
+  for (GpuReport& gpu : report.gpus) {
+    if (files.empty() || !gpu.first_failure) continue;
+    const UnixTime since = gpu.suspect_since.value_or(Moment()).time;
+    const std::vector<JobRecord> jobs = read_jobs(job_file_of(files.front()), gpu.uuid, since, unix_now());
     if (jobs.empty()) continue;
     std::vector<std::string> ids;
     for (const JobRecord& job : std::span(jobs).last(std::min(kNamed, jobs.size()))) ids.push_back(job.id);
     const std::string others = jobs.size() > kNamed ? fmt::format(", and {} earlier ones", jobs.size() - kNamed) : "";
-    const Json step = {{"text", fmt::format("Don't trust the results of these jobs: {}{}.", join(ids), others)},
-                       {"commands", Json::array()}};
-    Json& steps = gpu.at("next_steps");
+    const NextStep step{fmt::format("Don't trust the results of these jobs: {}{}.", join(ids), others)};
+    std::vector<NextStep>& steps = gpu.next_steps;
     steps.insert(steps.begin() + (steps.empty() ? 0 : 1), step);
   }
 } catch (const std::runtime_error& error) {

@@ -2,22 +2,22 @@
 #pragma once
 
 #include "daemon/ledger/history.h"
-#include "daemon/ledger/json.h"
+#include "daemon/report/report_json.h"
 #include "daemon/supervisor/config.h"
 
 namespace gpusoak {
 
 /// Nothing if no daemon runs. Throws UsageError if it refuses.
 std::optional<Json> ask(const Config& config, const char* socket, const Json& request);
+/// Nothing if no daemon runs.
+std::optional<Report> daemons_report(const Config& config, Detail detail);
 /// Of all GPUs. Nothing, and a warning, if the file is damaged.
-std::optional<Json> stored_report(const Config& config, const std::filesystem::path& file, bool pictures);
+std::optional<Report> stored_report(const Config& config, const std::filesystem::path& file, Detail detail);
 /// The first stored report in which a GPU that the config names is unfit for jobs, with only those GPUs. That is the
 /// one thing that holds while nobody watches the cards.
-std::optional<Json> stored_drain(const Config& config);
-/// Leaves the named GPUs, and changes nothing else. No name leaves all.
-void keep_gpus(Json& report, const std::vector<std::string>& names);
-/// Leaves the named GPUs, their links, and the verdict over them. No name leaves all.
-void narrow(Json& report, const std::vector<std::string>& names);
+std::optional<Report> stored_drain(const Config& config);
+/// No name leaves all. Throws UsageError for an unknown one.
+void narrow_to_named(Report& report, const std::vector<std::string>& names);
 /// No name means all. Throws UsageError for an unknown one.
 std::vector<CardHistory> history_of_gpus(const std::filesystem::path& file, UnixTime since,
                                          std::span<const std::string> names);
@@ -29,10 +29,10 @@ struct TimeSpan {
 
 /// That of --since and --until. Throws UsageError if they are the wrong way round.
 TimeSpan asked_time(const Config& config);
-/// What the state holds against the cards in that time, for a report. Its events are null if there is no history.
-Json trouble_in_asked_time(const Config& config);
+/// What the state holds against the cards in that time.
+AskedHistory trouble_in_asked_time(const Config& config);
 
 /// Adds a next step that names them to each failed card of a report. Only those who can read the state get these names.
-void name_suspect_jobs(Json& report, const Config& config);
+void name_suspect_jobs(Report& report, const Config& config);
 
 }  // namespace gpusoak

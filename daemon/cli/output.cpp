@@ -3,6 +3,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "daemon/report/renderings.h"
 #include "daemon/support/exit.h"
 #include "daemon/support/files.h"
 #include "daemon/support/log.h"
@@ -11,11 +12,15 @@
 namespace gpusoak {
 
 void print(const Config& config, const Json& document, const std::string& text) {
-  const std::string shown = wants_colour(STDOUT_FILENO) ? with_coloured_verdicts(text) : text;
-  const std::string content = config.json ? json_text(document, 2) + "\n" : shown;
+  const std::string content = config.json ? json_text(document, 2) + "\n" : text;
   log::flush();
   if (std::fputs(content.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
     log::error("can't write the output: {}", std::strerror(errno));
+}
+
+void print(const Config& config, Report report) {
+  report.drop_pictures();
+  print(config, report_json(report), report_text(report, ink_for(STDOUT_FILENO)));
 }
 
 void check_output_files(const Config& config) {

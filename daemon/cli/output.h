@@ -1,7 +1,7 @@
 // What commands print and write.
 #pragma once
 
-#include "daemon/ledger/json.h"
+#include "daemon/report/report_json.h"
 #include "daemon/supervisor/config.h"
 
 namespace gpusoak {
@@ -13,8 +13,12 @@ inline ExitCode exit_code(Verdict verdict, bool files_were_written) {
   return verdict == Verdict::pass ? ExitCode::pass : ExitCode::inconclusive;
 }
 
+inline Detail detail_for(const Config& config) { return config.html.empty() ? Detail::counts : Detail::pictures; }
+
 /// The document with --json, and otherwise the text.
 void print(const Config& config, const Json& document, const std::string& text);
+/// Without what only the page draws.
+void print(const Config& config, Report report);
 
 /// Throws UsageError now, and not after an hour's burn-in, if --html, --junit or --bundle can't be written.
 void check_output_files(const Config& config);

@@ -6,7 +6,8 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/node_access.h"
 #include "daemon/cli/output.h"
-#include "daemon/report/report.h"
+#include "daemon/report/headline.h"
+#include "daemon/supervisor/effect.h"
 #include "daemon/supervisor/holds.h"
 #include "daemon/supervisor/places.h"
 #include "daemon/support/control_socket.h"
@@ -36,7 +37,7 @@ class HoldRequest {
   std::string unfit() const {
     if (verdicts_) return drain_line(*verdicts_);
     try {
-      const std::optional<Json> stored = stored_drain(config_);
+      const std::optional<Report> stored = stored_drain(config_);
       return stored ? drain_line(*stored) : "";
     } catch (const Refusal& refusal) {
       log::warning("the hold stands, but the GPUs' verdicts are unknown: {}", refusal.what());
@@ -72,11 +73,14 @@ class HoldRequest {
     if (!line) return false;
     const Json answer = Json::parse(*line);
     if (answer.contains("error")) throw UsageError(answer.at("error"));
-    done_ &= answer.value("free", true);
-    unsaved_ += answer.value("unsaved", "");
+    const auto effect = answer.get<Effect>();
+    done_ &= effect.free;
+    unsaved_ += effect.unsaved;
     if (answer.contains("verdicts") && (!verdicts_ || drain_line(*verdicts_).empty())) {
-      verdicts_ = answer.at("verdicts");
-      keep_gpus(*verdicts_, config_.gpus);
+      verdicts_ = report_from_json(answer.at("verdicts"));
+      std::erase_if(verdicts_->gpus, [&](const GpuReport& gpu) {
+        return !config_.gpus.empty() && !names_gpu(config_.gpus, gpu.identity());
+      });
     }
     answered_ = true;
     return true;
@@ -111,7 +115,7 @@ class HoldRequest {
   bool answered_ = false;
   bool done_ = false;
   std::string unsaved_;
-  std::optional<Json> verdicts_;
+  std::optional<Report> verdicts_;
 };
 
 ExitCode carry_out(const Config& config, HoldRequest request, const char* verb, const std::string& hold,

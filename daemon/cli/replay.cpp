@@ -3,9 +3,9 @@
 #include "daemon/cli/output.h"
 #include "daemon/cli/workbench.h"
 #include "daemon/ledger/history.h"
-#include "daemon/report/report.h"
 #include "daemon/supervisor/places.h"
 #include "daemon/support/log.h"
+#include "daemon/support/terminal.h"
 #include "kernels/core/build.h"
 
 namespace gpusoak {
@@ -156,7 +156,7 @@ ExitCode replay(const Config& config) {
                    {"diagnosis", diagnosis}});
   print(config, document,
         wrapped(fmt::format("{}{}: {} of {} trials failed on GPU {}", first ? "REPRODUCED" : "NOT REPRODUCED",
-                            mode_tag(document), tally.failures, tally.trials, bench.gpu().index)) +
+                            bench.heading().tag(), tally.failures, tally.trials, bench.gpu().index)) +
             wrapped(fmt::format("{} ({}), seed {}", incident.kernel, launch_text(trial), trial.seed), "  ") +
             wrapped(fmt::format("failure rate {}; 95% interval {} to {}", rate_text(tally.ratio()), rate_text(lower),
                                 rate_text(upper)),

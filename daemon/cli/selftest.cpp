@@ -3,8 +3,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/workbench.h"
-#include "daemon/report/overview.h"
-#include "daemon/report/report.h"
+#include "daemon/support/terminal.h"
 
 namespace gpusoak {
 
@@ -19,7 +18,7 @@ ExitCode selftest(const Config& config) {
   Rows rows{{"Check", "bitflip", "nan", "stuck", "dropped", "Trials"}};
   Score total;
   for (const auto& [kernel, scores] : selftest.scores) {
-    std::vector<std::string>& row = rows.emplace_back(1, kernel);
+    TableRow& row = rows.emplace_back(1, kernel);
     uint64_t trials = 0;
     for (size_t kind = 0; kind < scores.size(); ++kind) {
       const Score& score = scores[kind];
@@ -28,11 +27,12 @@ ExitCode selftest(const Config& config) {
                          {"planted", score.planted},
                          {"caught", score.caught},
                          {"trials", score.trials}});
-      row.push_back(fmt::format("{}/{}{}", score.caught, score.planted, score.caught < score.planted ? " MISSED" : ""));
+      row.emplace_back(
+          fmt::format("{}/{}{}", score.caught, score.planted, score.caught < score.planted ? " MISSED" : ""));
       total += score;
       trials += score.trials;
     }
-    row.push_back(std::to_string(trials));
+    row.emplace_back(std::to_string(trials));
   }
 
   Json document = bench.heading();
@@ -43,7 +43,7 @@ ExitCode selftest(const Config& config) {
                    {"not_run", selftest.lacking}});
   std::string text =
       table_text(rows) + fmt::format("\nCaught {} of {} planted faults in {} trials, on GPU {}{}.\n", total.caught,
-                                     total.planted, total.trials, bench.gpu().index, mode_tag(document));
+                                     total.planted, total.trials, bench.gpu().index, bench.heading().tag());
   for (const auto& [check, need] : selftest.lacking) text += wrapped(fmt::format("Not run: {} needs {}", check, need));
   print(config, document, text);
   if (total.caught < total.planted) return ExitCode::internal;

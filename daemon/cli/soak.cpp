@@ -3,7 +3,7 @@
 #include "daemon/cli/node_access.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/settings.h"
-#include "daemon/report/report.h"
+#include "daemon/report/renderings.h"
 #include "daemon/supervisor/service.h"
 #include "daemon/support/text.h"
 
@@ -19,25 +19,23 @@ class ProgressDisplay {
   void show(const Service& service) {
     const double seconds = service.seconds_run();
     if (seconds < due_) return;
-    const NodeStatus node = service.status();
+    const Report report = make_report(service.status(), Detail::counts);
     due_ += interval_;
     const std::string time = fmt::format("{} of {}", duration_text(seconds), duration_text(duration_));
-    const Rows rows = progress_rows(node);
+    const Rows rows = progress_rows(report);
     if (!live_) return log_rows(time, rows);
     constexpr size_t kBar = 30;
     const auto done = static_cast<size_t>(kBar * std::min(1.0, seconds / duration_));
-    const std::string table = table_text(rows);
     log::set_footer(fmt::format("[{:{}}] {}{}\n{}", std::string(done, '#'), kBar, time,
-                                node.simulated ? " (simulated)" : "",
-                                wants_colour(STDERR_FILENO) ? with_coloured_verdicts(table) : table));
+                                report.simulated ? " (simulated)" : "", table_text(rows, ink_for(STDERR_FILENO))));
   }
 
  private:
   /// Each line of a log has to stand alone, so it names its columns.
   static void log_rows(const std::string& time, const Rows& rows) {
-    for (const std::vector<std::string>& row : std::span(rows).subspan(1)) {
-      log::info("{}: GPU {} {} {} {} trials, {} failures, {}, {}", time, row[0], row[1], row[2], row[3], row[4], row[5],
-                row[6]);
+    for (const TableRow& row : std::span(rows).subspan(1)) {
+      log::info("{}: GPU {} {} {} {} trials, {} failures, {}, {}", time, row[0].text, row[1].text, row[2].text,
+                row[3].text, row[4].text, row[5].text, row[6].text);
     }
   }
 
@@ -57,13 +55,14 @@ ExitCode serve(const Config& config) {
   log::never_wait();
   Service service(config, rereading(config));
   service.run([] {});
-  if (config.json) print(config, make_report(service.status(), false), "");
+  if (config.json) print(config, make_report(service.status(), Detail::counts));
   return ExitCode::pass;
 }
 
 ExitCode burn_in(const Config& config) {
   check_output_files(config);
-  const Json history = config.since || config.until ? trouble_in_asked_time(config) : Json();
+  IfAny<AskedHistory> history;
+  if (config.since || config.until) history = trouble_in_asked_time(config);
   log::never_wait();
   Service service(config, rereading(config));
   ProgressDisplay progress(config.duration);
@@ -73,18 +72,14 @@ ExitCode burn_in(const Config& config) {
 
   NodeStatus node = service.status();
   node.is_finished = true;
-  const auto final_report = [&](bool pictures) {
-    Json report = make_report(node, pictures);
-    name_suspect_jobs(report, config);
-    if (!history.is_null()) report["history"] = history;
-    return report;
-  };
-  const Json report = final_report(false);
-  const bool has_page = config.html.empty() || write_output(config.html, report_page(final_report(true), false));
+  Report report = make_report(node, detail_for(config));
+  name_suspect_jobs(report, config);
+  report.history = history;
+  const bool has_page = config.html.empty() || write_output(config.html, report_page(report, Updates::never));
   const bool has_junit = write_output(config.junit, report_junit(report));
   // After the files, since a terminal can block for good.
-  print(config, report, report_text(report));
-  return exit_code(verdict_of(report), has_page && has_junit);
+  print(config, report);
+  return exit_code(report.verdict, has_page && has_junit);
 }
 
 }  // namespace gpusoak

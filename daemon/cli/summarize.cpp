@@ -6,7 +6,6 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/output.h"
 #include "daemon/report/fleet.h"
-#include "daemon/report/report.h"
 
 namespace gpusoak {
 namespace {
@@ -50,10 +49,10 @@ ExitCode summarize(const Config& config) {
   }
   for (NodeReport& report : reports) apply_limits(report, config.limits, config.baseline_model);
 
-  const Json summary = summarize_fleet(std::move(reports), config.expect_hosts);
-  print(config, summary, fleet_text(summary));
-  const bool written = write_output(config.html, fleet_page(summary));
-  return exit_code(verdict_of(summary), written);
+  const Fleet fleet = summarize_fleet(std::move(reports), config.expect_hosts);
+  print(config, fleet_json(fleet), fleet_text(fleet, ink_for(STDOUT_FILENO)));
+  const bool written = write_output(config.html, fleet_page(fleet));
+  return exit_code(fleet.verdict, written);
 }
 
 }  // namespace gpusoak

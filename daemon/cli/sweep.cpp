@@ -36,18 +36,16 @@ ExitCode sweep(const Config& config) {
   if (!named) return sweep_capsules(config);
   const SubjectName& name = *named;
   Workbench bench(config);
-  Json document = bench.heading();
-  document["subject"] = name.text();
   try {
-    const auto result = std::get<Sweep>(bench.run(SweepOrder{name, config.trials}));
-    document.update(sweep_json(result));
-    print(config, document, sweep_text(document));
-    const bool written = write_output(config.html, sweep_page(document));
-    if (name.is_check() && result.total().failures > 0) return ExitCode::gpu_failed;
+    const SweepReport report{bench.heading(), name, std::get<Sweep>(bench.run(SweepOrder{name, config.trials}))};
+    print(config, sweep_json(report), sweep_text(report));
+    const bool written = write_output(config.html, sweep_page(report));
+    if (name.is_check() && report.sweep.total().failures > 0) return ExitCode::gpu_failed;
     return written ? ExitCode::pass : ExitCode::internal;
   } catch (const DeviceError& error) {
     if (name.is_check() || error.cause() != DeviceError::Cause::kernel) throw;
-    document["crashed"] = error.what();
+    Json document = bench.heading();
+    document.update({{"subject", name.text()}, {"crashed", error.what()}});
     print(config, document, fmt::format("{} crashed, which ends the sweep: {}\n", name.text(), error.what()));
     return ExitCode::pass;
   }

@@ -138,12 +138,8 @@ Message Workbench::carry_out(const Assignment& assignment) {
   throw DeviceError(text, fatal->cause);
 }
 
-Json Workbench::heading() const {
-  return {{"format", 1},
-          {"simulated", config_.simulated()},
-          {"injected", config_.injected()},
-          {"card", gpu()},
-          {"seed", seed_text(seed_)}};
+ExperimentHeading Workbench::heading() const {
+  return {{config_.simulated(), config_.injected()}, gpu(), seed_text(seed_)};
 }
 
 }  // namespace gpusoak

@@ -2,7 +2,7 @@
 // alone. SIGINT, SIGTERM, a hang, and a job that wants the GPU end them as inconclusive.
 #pragma once
 
-#include "daemon/ledger/json.h"
+#include "daemon/report/experiment_heading.h"
 #include "daemon/supervisor/child.h"
 #include "daemon/supervisor/config.h"
 
@@ -45,8 +45,7 @@ class Workbench {
   Message run(const Experiment& experiment, const MemoryRequest& default_memory = {});
   /// The same. If the capsule's addresses are taken, it tries again in a new worker.
   Message run(const CapsuleOrder& order);
-  /// The fields that every such command's JSON starts with.
-  Json heading() const;
+  ExperimentHeading heading() const;
 
  private:
   Assignment assignment(const Order& order, const MemoryRequest& default_memory) const;

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <variant>
 
+#include "daemon/support/if_any.h"
 #include "daemon/support/names.h"
 
 template <class T>
@@ -61,11 +62,37 @@ constexpr bool is_described_whole() {
          !takes_initializers<Record>(std::make_index_sequence<kParts + 1>());
 }
 
+template <class Value>
+void write_field(Json& object, const char* name, const Value& value) {
+  object[name] = value;
+}
+
+template <class Value>
+void write_field(Json& object, const char* name, const IfAny<Value>& value) {
+  if (value) object[name] = *value;
+}
+
+template <class Value>
+void write_field(Json& /*object*/, const char* /*name*/, const Unlisted<Value>& /*value*/) {}
+
+template <class Value>
+void read_field(const Json& in, Value& value) {
+  in.get_to(value);
+}
+
+template <class Value>
+void read_field(const Json& in, IfAny<Value>& value) {
+  in.get_to(value.emplace());
+}
+
+template <class Value>
+void read_field(const Json& /*in*/, Unlisted<Value>& /*value*/) {}
+
 template <Described Record>
 void to_json(Json& out, const Record& record) {
   static_assert(is_described_whole<Record>());
   out = Json::object();
-  boost::mp11::mp_for_each<FieldsOf<Record>>([&](auto field) { out[field.name] = record.*field.pointer; });
+  boost::mp11::mp_for_each<FieldsOf<Record>>([&](auto field) { write_field(out, field.name, record.*field.pointer); });
 }
 
 template <Described Record>
@@ -73,7 +100,8 @@ void from_json(const Json& in, Record& record) {
   const auto& given = in.get_ref<const Json::object_t&>();
   record = {};
   boost::mp11::mp_for_each<FieldsOf<Record>>([&](auto field) {
-    if (const auto found = given.find(field.name); found != given.end()) found->second.get_to(record.*field.pointer);
+    if (const auto found = given.find(field.name); found != given.end())
+      read_field(found->second, record.*field.pointer);
   });
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "daemon/report/markup.h"
-#include "daemon/report/report.h"
+#include "daemon/report/overview.h"
 
 namespace gpusoak {
 namespace {
@@ -36,7 +36,7 @@ std::string difference_text(const BufferDifference& difference) {
                      difference.expected);
 }
 
-std::string instructions_text(const CapsuleSweep& sweep, const std::map<uint32_t, std::string>& source_lines) {
+std::string instructions_text(const CapsuleSweep& sweep, const SourceLines& source_lines) {
   constexpr size_t kNamed = 8;
   std::vector<std::string> places;
   for (const uint32_t offset : sweep.instructions) {
@@ -72,9 +72,10 @@ std::vector<Dependence> dependences_of(const CapsuleSweep& sweep) {
   return needs;
 }
 
-std::vector<std::string> findings_of(const CapsuleSweep& sweep, const std::map<uint32_t, std::string>& source_lines) {
+std::vector<std::string> findings_of(const SweptCapsule& capsule) {
+  const auto& [identity, outcome, sweep, source_lines, why_unswept] = capsule;
+  if (why_unswept) return {*why_unswept};
   std::vector<std::string> findings;
-  const CapsuleOutcome outcome = outcome_of(sweep);
   if (!sweep.crash.empty()) findings.push_back("It crashed, which ends its sweep: " + sweep.crash);
   if (sweep.replaces_recording && outcome != CapsuleOutcome::rounding)
     findings.emplace_back("Most plain trials agree on another result than the program got, so that is the reference.");
@@ -84,7 +85,7 @@ std::vector<std::string> findings_of(const CapsuleSweep& sweep, const std::map<u
         "It adds with atomics in no fixed order. Its results differ only by rounding, which is no race.");
   for (const Dependence& need : dependences_of(sweep)) findings.push_back(need.text);
   if (!sweep.instructions.empty()) findings.push_back(instructions_text(sweep, source_lines));
-  const auto wrong = std::ranges::find_if(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); });
+  const auto wrong = std::ranges::find_if(sweep.rows, std::bind_front(&CapsuleSweep::is_wrong, &sweep));
   if (wrong != sweep.rows.end()) {
     for (const BufferDifference& difference : wrong->differences) findings.push_back(difference_text(difference));
     if (wrong->only_rounding && !sweep.has_atomics)
@@ -110,19 +111,36 @@ Json row_json(const CapsuleRow& row) {
   return out;
 }
 
-Rows table_of(const Json& capsule) {
+Json capsule_json(const SweptCapsule& capsule) {
+  const CapsuleSweep& sweep = capsule.sweep;
+  Json out = capsule.identity;
+  out["rows"] = out["needs"] = out["instructions"] = Json::array();
+  for (const CapsuleRow& row : sweep.rows) out["rows"].push_back(row_json(row));
+  for (const Dependence& need : dependences_of(sweep)) out["needs"].push_back(need.code);
+  for (const uint32_t offset : sweep.instructions) {
+    const auto line = capsule.source_lines.find(offset);
+    out["instructions"].push_back(
+        {{"offset", offset}, {"source", line == capsule.source_lines.end() ? Json() : Json(line->second)}});
+  }
+  out.update({{"outcome", capsule.outcome},
+              {"replaces_recording", sweep.replaces_recording},
+              {"has_atomics", sweep.has_atomics},
+              {"findings", findings_of(capsule)}});
+  return out;
+}
+
+/// Empty without a sweep.
+Rows table_of(const CapsuleSweep& sweep) {
+  if (sweep.rows.empty()) return {};
   Rows rows{{"Disturbance", "Per SM", "Differ", "Trials", "Rate (95% interval)"}};
-  for (const Json& row : capsule.at("rows")) {
-    rows.push_back({words_for(row.at("disturbance")).row, row.at("blocks_per_sm").dump(), row.at("failures").dump(),
-                    row.at("trials").dump(),
-                    rate_text(row.at("lower_bound")) + " to " + rate_text(row.at("upper_bound"))});
+  for (const CapsuleRow& row : sweep.rows) {
+    rows.push_back({words_for(row.disturbance).row, std::to_string(row.blocks_per_sm),
+                    std::to_string(row.tally.failures), std::to_string(row.tally.trials), interval_text(row.tally)});
   }
   return rows;
 }
 
-std::string heading_of(const Json& capsule) {
-  return fmt::format("{} ({})", capsule.at("title").get<std::string>(), capsule.at("launch").get<std::string>());
-}
+std::string heading_of(const CapsuleIdentity& capsule) { return fmt::format("{} ({})", capsule.title, capsule.launch); }
 
 }  // namespace
 
@@ -139,53 +157,37 @@ std::string disturbance_text(const CapsuleRow& row) {
   return fmt::format("with {}", words_for(row.disturbance).row);
 }
 
-Json capsule_sweep_json(const CapsuleSweep& sweep, const std::map<uint32_t, std::string>& source_lines) {
-  Json out = unswept_json(outcome_of(sweep), "");
-  for (const CapsuleRow& row : sweep.rows) out["rows"].push_back(row_json(row));
-  for (const Dependence& need : dependences_of(sweep)) out["needs"].push_back(need.code);
-  for (const uint32_t offset : sweep.instructions) {
-    out["instructions"].push_back(
-        {{"offset", offset}, {"source", source_lines.contains(offset) ? Json(source_lines.at(offset)) : Json()}});
-  }
-  out["replaces_recording"] = sweep.replaces_recording;
-  out["has_atomics"] = sweep.has_atomics;
-  out["findings"] = findings_of(sweep, source_lines);
-  return out;
-}
-
-Json unswept_json(CapsuleOutcome outcome, const std::string& why) {
-  return {{"outcome", outcome},     {"rows", Json::array()},         {"needs", Json::array()},
-          {"has_atomics", nullptr}, {"instructions", Json::array()}, {"replaces_recording", false},
-          {"findings", {why}}};
-}
-
-std::string capsule_sweep_text(const Json& capsule) {
-  std::string text = wrapped(heading_of(capsule));
-  if (!capsule.at("rows").empty()) text += "\n" + table_text(table_of(capsule)) + "\n";
-  for (const std::string& finding : texts(capsule.at("findings"))) text += wrapped(finding, "  - ");
+std::string capsule_sweep_text(const SweptCapsule& capsule) {
+  std::string text = wrapped(heading_of(capsule.identity));
+  if (!capsule.sweep.rows.empty()) text += "\n" + table_text(table_of(capsule.sweep)) + "\n";
+  for (const std::string& finding : findings_of(capsule)) text += wrapped(finding, "  - ");
   return text + "\n";
 }
 
-std::string capsule_sweeps_summary(const Json& document) {
+Json capsule_sweeps_json(const CapsuleSweeps& sweeps) {
+  Json out = sweeps.heading;
+  for (const SweptCapsule& capsule : sweeps.capsules) out["capsules"].push_back(capsule_json(capsule));
+  return out;
+}
+
+std::string capsule_sweeps_summary(const CapsuleSweeps& sweeps) {
   constexpr const char* kCounted[] = {"always gave the same bits", "differed only by rounding", "differed",
                                       "crashed or hung", "could not be run"};
   std::vector<std::string> counts;
   for (const CapsuleOutcome outcome : every<CapsuleOutcome>()) {
-    const auto count = std::ranges::count_if(
-        document.at("capsules"), [&](const Json& capsule) { return capsule.at("outcome") == name_of(outcome); });
+    const auto count = std::ranges::count(sweeps.capsules, outcome, &SweptCapsule::outcome);
     if (count > 0) counts.push_back(fmt::format("{} {}", count, kCounted[static_cast<size_t>(outcome)]));
   }
-  return fmt::format("Kernels on {}{}: {}", document.at("card").at("model").get<std::string>(), mode_tag(document),
-                     join(counts));
+  return fmt::format("Kernels on {}: {}", sweeps.heading.card_text(), join(counts));
 }
 
-std::string capsule_sweeps_page(const Json& document) {
-  const std::string summary = capsule_sweeps_summary(document);
+std::string capsule_sweeps_page(const CapsuleSweeps& sweeps) {
+  const std::string summary = capsule_sweeps_summary(sweeps);
   Html body = fill("banner", {{"verdict", ""}, {"text", summary}});
-  for (const Json& capsule : document.at("capsules")) {
-    body += fill("capsule", {{"title", heading_of(capsule)},
-                             {"findings", html_list(texts(capsule.at("findings")))},
-                             {"table", capsule.at("rows").empty() ? Html() : html_table(table_of(capsule))}});
+  for (const SweptCapsule& capsule : sweeps.capsules) {
+    body += fill("capsule", {{"title", heading_of(capsule.identity)},
+                             {"findings", html_list(findings_of(capsule))},
+                             {"table", html_table(table_of(capsule.sweep))}});
   }
   return html_document("gpusoak sweep: " + summary, body);
 }

@@ -1,8 +1,8 @@
 // What a sweep has found out about capsules.
 #pragma once
 
-#include "daemon/ledger/json.h"
 #include "daemon/protocol/capsule_messages.h"
+#include "daemon/report/experiment_heading.h"
 
 namespace gpusoak {
 
@@ -12,14 +12,34 @@ CapsuleOutcome outcome_of(const CapsuleSweep& sweep);
 /// "with memory stress"
 std::string disturbance_text(const CapsuleRow& row);
 
-/// `source_lines` has "file.cu:12" for each offset of an instruction whose line is known.
-Json capsule_sweep_json(const CapsuleSweep& sweep, const std::map<uint32_t, std::string>& source_lines);
-/// For a capsule that gave no sweep.
-Json unswept_json(CapsuleOutcome outcome, const std::string& why);
-/// One of those, with its `title`, `launch` and `file` added.
-std::string capsule_sweep_text(const Json& capsule);
-/// These take the whole document, which has them all as `capsules`.
-std::string capsule_sweeps_summary(const Json& document);
-std::string capsule_sweeps_page(const Json& document);
+struct CapsuleIdentity {
+  std::string kernel = {};
+  std::string title = {};
+  std::string launch = {};
+  std::string file = {};
+};
+
+BOOST_DESCRIBE_STRUCT(CapsuleIdentity, (), (kernel, title, launch, file))
+
+/// By the offset of an instruction, "file.cu:12".
+using SourceLines = std::map<uint32_t, std::string>;
+
+struct SweptCapsule {
+  CapsuleIdentity identity = {};
+  CapsuleOutcome outcome = CapsuleOutcome::not_run;
+  CapsuleSweep sweep = {};
+  SourceLines source_lines = {};  ///< of those whose line is known
+  std::optional<std::string> why_unswept = {};
+};
+
+struct CapsuleSweeps {
+  ExperimentHeading heading = {};
+  std::vector<SweptCapsule> capsules = {};
+};
+
+std::string capsule_sweep_text(const SweptCapsule& capsule);
+Json capsule_sweeps_json(const CapsuleSweeps& sweeps);
+std::string capsule_sweeps_summary(const CapsuleSweeps& sweeps);
+std::string capsule_sweeps_page(const CapsuleSweeps& sweeps);
 
 }  // namespace gpusoak

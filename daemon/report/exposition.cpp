@@ -1,9 +1,8 @@
 // The Prometheus families. The registry is filled anew for each scrape, so a series that has no value is simply absent.
-#include "daemon/report/exposition.h"
+#include <algorithm>
 
-#include "daemon/ledger/suspect_period.h"
 #include "daemon/ledger/xids.h"
-#include "daemon/report/instruction_status.h"
+#include "daemon/report/renderings.h"
 #include "metrics/page.h"
 
 namespace gpusoak {
@@ -59,93 +58,95 @@ constexpr std::pair<Reading, const char*> kReadings[] = {
 
 const char* flag(bool value) { return value ? "true" : "false"; }
 
-void add_check(MetricsPage& page, const std::string& kernel, const SubjectWork& check, const Tally& total) {
-  const Labels labels{{"kernel", kernel}};
-  page.add({"trials_total", "Trials of a check."}, check.tally.trials, labels);
-  page.add({"failures_total", "Trials of a check that gave a wrong result."}, check.tally.failures, labels);
+void add_check(MetricsPage& page, const CheckReport& check, const Counters& counters) {
+  const Labels labels{{"kernel", check.kernel}};
+  page.add({"trials_total", "Trials of a check."}, check.run_trials, labels);
+  page.add({"failures_total", "Trials of a check that gave a wrong result."}, check.run_failures, labels);
   page.add({"fresh_operations_total", "Compared results of a check, from operands that their SM had not seen before."},
-           check.fresh_operations, labels);
-  if (total.trials > 0) {
-    page.add({"failure_ratio", "Failures over trials of a check since the last clear."}, total.ratio(), labels);
-    page.add({"failure_ratio_upper_bound", "Exact one-sided 95% bound on that ratio."}, upper_bound(total), labels);
+           counters.fresh_operations.at(check.kernel), labels);
+  if (check.failure_ratio_upper_bound) {
+    page.add({"failure_ratio", "Failures over trials of a check since the last clear."}, check.total().ratio(), labels);
+    page.add({"failure_ratio_upper_bound", "Exact one-sided 95% bound on that ratio."},
+             *check.failure_ratio_upper_bound, labels);
   }
-  if (check.throughput.get() == 0) return;
-  page.add(check.work_unit == WorkUnit::bytes
+  const std::optional<Speed> speed = check.speed();
+  if (!speed) return;
+  page.add(speed->unit == WorkUnit::bytes
                ? Family{"throughput_bytes_per_second", "Speed of a heavy check, comparison included."}
                : Family{"throughput_operations_per_second", "Speed of a heavy check, comparison included."},
-           check.throughput.get(), labels);
+           speed->per_second, labels);
 }
 
 /// For sites that drop the series of each check.
-void add_sums(MetricsPage& page, const GpuStatus& gpu) {
-  Tally sum;
+void add_sums(MetricsPage& page, const GpuReport& gpu) {
+  const Tally& sum = gpu.counters.value.all_checks;
   std::optional<double> worst;
-  for (const auto& [name, subject] : gpu.work.subjects) {
-    if (!name.is_check()) continue;
-    sum += subject.tally;
-    const Tally& total = gpu.standing.total_of(name).tally;
-    if (subject.selected && total.trials > 0) worst = std::max(worst.value_or(0), total.ratio());
+  for (const CheckReport& check : gpu.kernels) {
+    if (check.trials > 0) worst = std::max(worst.value_or(0), check.total().ratio());
   }
   page.add({"gpu_trials_total", "Trials of all checks."}, sum.trials);
   page.add({"gpu_failures_total", "Trials of all checks that gave a wrong result."}, sum.failures);
   if (worst) page.add({"gpu_worst_failure_ratio", "The highest failure ratio of any check."}, *worst);
 }
 
-void add_reproducer(MetricsPage& page, const SubjectName& name, const SubjectWork& reproducer, const Tally& total) {
-  Labels labels{{"kernel", name.kernel()}, {"bug", name.bug()}};
+void add_reproducer(MetricsPage& page, const ReproducerReport& reproducer) {
+  Labels labels{{"kernel", reproducer.kernel}, {"bug", reproducer.bug}};
+  const Tally total = reproducer.total();
   if (total.trials > 0) {
     page.add({"reproducer_failure_ratio", "Failures over trials of a known bug since the last clear."}, total.ratio(),
              labels);
   }
   for (const uint32_t occupancy : kOccupancyClasses) {
     labels["blocks_per_sm"] = std::to_string(occupancy);
-    const Tally tally = value_or_zero(reproducer.by_occupancy, occupancy);
+    const Tally tally = value_or_zero(reproducer.by_blocks_per_sm.or_default(), occupancy);
     page.add({"reproducer_trials_total", "Trials of a known bug."}, tally.trials, labels);
     page.add({"reproducer_failures_total", "Trials in which a known bug showed. Healthy GPUs have these."},
              tally.failures, labels);
   }
 }
 
-void add_standing(MetricsPage& page, const GpuStatus& gpu) {
-  const Judgement& judgement = gpu.judgement;
-  page.add({"gpu_failed", "1 while the verdict is fail."}, judgement.verdict() == Verdict::fail);
-  page.add({"drain", "1 while the GPU is unfit for jobs, whoever is to blame."}, gpu.needs_drain);
+void add_standing(MetricsPage& page, const GpuReport& gpu) {
+  const Counters& counters = gpu.counters.value;
+  page.add({"gpu_failed", "1 while the verdict is fail."}, gpu.verdict == Verdict::fail);
+  page.add({"drain", "1 while the GPU is unfit for jobs, whoever is to blame."}, gpu.drain);
   for (const Reason reason : every<Reason>()) {
     if (reason == Reason::none) continue;
     page.add(Judgement{reason}.verdict() == Verdict::fail
                  ? Family{"gpu_failed_reason", "1 while the verdict is fail for this reason."}
                  : Family{"gpu_inconclusive", "1 while the verdict is inconclusive for this reason."},
-             judgement.reason == reason, {{"reason", name_of(reason)}});
+             gpu.reason_code == reason, {{"reason", name_of(reason)}});
   }
   for (const WarningCode code : every<WarningCode>()) {
-    page.add({"health_warning", "1 while the card has this health warning."}, gpu.review.warnings.contains(code),
-             {{"code", name_of(code)}});
+    const auto is_it = [&](const HealthWarning& warning) { return warning.code == code; };
+    page.add({"health_warning", "1 while the card has this health warning."},
+             std::ranges::any_of(gpu.health_warnings.or_default(), is_it), {{"code", name_of(code)}});
   }
   page.add({"gpu_unwatched", "1 while the card's health or its processes can't be read, whatever its verdict."},
-           gpu.standing.is_blind());
+           counters.is_unwatched);
   for (const Activity activity : every<Activity>()) {
     const Labels labels{{"state", name_of(activity)}};
-    page.add({"gpu_state", "1 for what gpusoak is doing with the GPU."}, gpu.usage.activity == activity, labels);
-    page.add({"gpu_state_seconds_total", "Time spent in each state."}, gpu.usage.seconds_in(activity), labels);
+    page.add({"gpu_state", "1 for what gpusoak is doing with the GPU."}, gpu.state == activity, labels);
+    page.add({"gpu_state_seconds_total", "Time spent in each state."},
+             value_or_zero(counters.seconds_by_activity, activity), labels);
   }
   page.add({"gpu_slow", "1 while a heavy check is over 10% slower than on the node's other GPUs of this model."},
-           !gpu.review.slow_checks.empty());
-  page.add({"last_trial_timestamp_seconds", "When a trial last ended, or 0."}, gpu.work.last_trial);
+           counters.is_slow);
+  page.add({"last_trial_timestamp_seconds", "When a trial last ended, or 0."}, counters.last_trial);
   page.add({"last_pass_timestamp_seconds", "Since when every selected check has covered the GPU, or 0."},
-           gpu.last_pass);
-  if (const auto period = suspect_period(gpu.standing))
-    page.add({"first_failure_timestamp_seconds", "When a GPU that has failed first did so."}, period->first_failure);
-  page.add({"busy_seconds_total", "Time that the GPU spent on trials."}, gpu.work.busy_seconds);
-  page.add({"sms", "SMs of the GPU."}, gpu.work.sm_count);
-  page.add({"sms_covered", "SMs that have computed a compared tile."}, gpu.work.sms_seen.count());
-  page.add({"memory_covered_bytes", "Device memory that the memory check has gone through."}, gpu.work.memory_bytes);
+           gpu.last_pass.value_or(Moment()).time);
+  if (gpu.first_failure)
+    page.add({"first_failure_timestamp_seconds", "When a GPU that has failed first did so."}, gpu.first_failure->time);
+  page.add({"busy_seconds_total", "Time that the GPU spent on trials."}, counters.trial_seconds);
+  page.add({"sms", "SMs of the GPU."}, gpu.sms);
+  page.add({"sms_covered", "SMs that have computed a compared tile."}, gpu.sms_covered);
+  page.add({"memory_covered_bytes", "Device memory that the memory check has gone through."}, gpu.memory_covered_bytes);
 }
 
-void add_exposure(MetricsPage& page, const GpuStatus& gpu) {
+void add_exposure(MetricsPage& page, const GpuReport& gpu) {
   std::map<std::string, double> least;
-  for (const InstructionStatus& instruction : instructions_of(gpu)) {
-    double& seconds = least.try_emplace(pipe_name(instruction.row), instruction.exposure()).first->second;
-    seconds = std::min(seconds, instruction.exposure());
+  for (const InstructionReport& instruction : gpu.instructions) {
+    double& seconds = least.try_emplace(instruction.pipe, instruction.exposure_seconds).first->second;
+    seconds = std::min(seconds, instruction.exposure_seconds);
   }
   for (const auto& [pipe, seconds] : least) {
     page.add(
@@ -154,22 +155,23 @@ void add_exposure(MetricsPage& page, const GpuStatus& gpu) {
   }
 }
 
-void add_events(MetricsPage& page, const GpuStatus& gpu) {
+void add_events(MetricsPage& page, const GpuReport& gpu) {
+  const Counters& counters = gpu.counters.value;
   for (const Restart reason : every<Restart>()) {
-    page.add({"worker_restarts_total", "Workers that had to be replaced."}, value_or_zero(gpu.work.restarts, reason),
+    page.add({"worker_restarts_total", "Workers that had to be replaced."}, value_or_zero(counters.restarts, reason),
              {{"reason", name_of(reason)}});
   }
-  page.add({"goldens_rebuilt_total", "Cached goldens that were damaged or outdated."}, gpu.work.goldens_rebuilt);
+  page.add({"goldens_rebuilt_total", "Cached goldens that were damaged or outdated."}, counters.goldens_rebuilt);
   page.add({"unconfirmed_mismatches_total", "Mismatches that the host or a second vote didn't confirm."},
-           gpu.work.unconfirmed_mismatches);
-  for (const auto& [sm, count] : gpu.work.wrong_tiles_by_sm) {
+           counters.unconfirmed_mismatches);
+  for (const auto& [sm, count] : counters.wrong_tiles_by_sm) {
     page.add({"sm_failures_total", "Wrong tiles of checks, by the SM that computed them."}, count,
              {{"sm", std::to_string(sm)}});
   }
-  for (const uint32_t sm : gpu.standing.suspect_sms())
+  for (const uint32_t sm : gpu.suspect_sms)
     page.add({"suspect_sm", "1 for each SM that the stored evidence names."}, 1, {{"sm", std::to_string(sm)}});
   // A counter that first appears at 1 has no rate.
-  std::map<uint32_t, uint64_t> xids = gpu.health.xids;
+  std::map<uint32_t, uint64_t> xids = counters.xids;
   for (uint32_t number = 1; number <= kLastKnownXid; ++number) {
     if (find_xid(number).bears_on_verdict()) xids.try_emplace(number, 0);
   }
@@ -178,18 +180,18 @@ void add_events(MetricsPage& page, const GpuStatus& gpu) {
   }
 }
 
-void add_link(MetricsPage& page, const Link& link, const GpuIdentity& receiver) {
-  Labels labels{{"peer", std::to_string(receiver.index)}};
-  if (link.access == PeerAccess::unknown || link.access == PeerAccess::none) return;
+void add_link(MetricsPage& page, const LinkReport& link) {
+  Labels labels{{"peer", std::to_string(link.to)}};
+  if (link.access.value == PeerAccess::unknown || link.access.value == PeerAccess::none) return;
   page.add({"link_unavailable", "1 while peer access to this receiver should work and fails to start."},
-           link.access == PeerAccess::broken, labels);
-  for (const auto& [check, checked] : link.checks) {
-    labels["kernel"] = name_of(check);
-    page.add({"link_trials_total", "Trials of a link check, from this GPU to its peer."}, checked.tally.trials, labels);
-    page.add({"link_failures_total", "Trials of a link check in which a wrong word arrived."}, checked.tally.failures,
+           link.access.value == PeerAccess::broken, labels);
+  for (const auto& [check, checked] : link.kernels) {
+    labels["kernel"] = check;
+    page.add({"link_trials_total", "Trials of a link check, from this GPU to its peer."}, checked.trials, labels);
+    page.add({"link_failures_total", "Trials of a link check in which a wrong word arrived."}, checked.failures,
              labels);
     page.add({"link_bandwidth_bytes_per_second", "Speed of a link check with this pair alone, comparison included."},
-             checked.bytes_per_second.get(), labels);
+             checked.bytes_per_second.value_or(0), labels);
   }
 }
 
@@ -204,43 +206,40 @@ void add_telemetry(MetricsPage& page, const Telemetry& telemetry) {
 
 }  // namespace
 
-std::string render_metrics(const NodeStatus& node) {
+std::string report_metrics(const Report& report) {
   MetricsPage page;
+  const ProcessFacts& process = report.process.value;
   const auto with_mode = [&](Labels labels) {
-    labels.insert({{"simulated", flag(node.simulated)}, {"injected", flag(node.injected)}});
+    labels.insert({{"simulated", flag(report.simulated)}, {"injected", flag(report.injected)}});
     return labels;
   };
-  page.add(
-      {"build_info", "This binary and how it was started."}, 1,
-      with_mode({{"version", node.versions.gpusoak}, {"build", node.versions.build}, {"cuda", node.versions.cuda}}));
-  if (node.problem) {
+  page.add({"build_info", "This binary and how it was started."}, 1,
+           with_mode({{"version", report.version}, {"build", report.build}, {"cuda", process.cuda}}));
+  if (report.problem) {
     page.add({"node_problem", "1 while GPUs can't be found or are too few."}, 1,
-             {{"cause", name_of(node.problem->cause)}});
+             {{"cause", report.problem->cause.name}});
   }
-  for (const GpuStatus& gpu : node.gpus) {
-    const GpuIdentity& id = gpu.identity;
-    page.set_common_labels({{"gpu", std::to_string(id.index)}, {"UUID", id.uuid}});
+  for (const GpuReport& gpu : report.gpus) {
+    page.set_common_labels({{"gpu", std::to_string(gpu.gpu)}, {"UUID", gpu.uuid}});
     page.add({"gpu_info", "Which card this is."}, 1,
-             with_mode({{"model", id.model},
-                        {"serial", id.serial},
-                        {"pci", id.pci},
-                        {"driver", node.versions.driver},
-                        {"version", node.versions.gpusoak}}));
-    page.add({"state_saved", "0 while the GPU's totals and verdict can't be written to disk."},
-             node.save_error.empty());
+             with_mode({{"model", gpu.model},
+                        {"serial", gpu.serial},
+                        {"pci", gpu.pci},
+                        {"driver", report.driver},
+                        {"version", report.version}}));
+    page.add({"state_saved", "0 while the GPU's totals and verdict can't be written to disk."}, process.is_state_saved);
     page.add({"config_reload_failed", "1 while the last reload was refused and the old config is in force."},
-             !node.reload_error.empty());
-    for (const auto& [name, subject] : gpu.work.subjects) {
-      const Tally total = gpu.standing.total_of(name).tally;
-      if (subject.selected && name.is_check()) add_check(page, name.kernel(), subject, total);
-      if (subject.selected && name.is_reproducer()) add_reproducer(page, name, subject, total);
-    }
+             process.has_refused_reload);
+    for (const CheckReport& check : gpu.kernels) add_check(page, check, gpu.counters.value);
+    for (const ReproducerReport& reproducer : gpu.reproducers) add_reproducer(page, reproducer);
     add_sums(page, gpu);
     add_standing(page, gpu);
     add_exposure(page, gpu);
     add_events(page, gpu);
-    add_telemetry(page, gpu.health.telemetry);
-    for (const GpuStatus& receiver : node.gpus) add_link(page, gpu.links.to(receiver.identity.uuid), receiver.identity);
+    add_telemetry(page, gpu.telemetry);
+    for (const LinkReport& link : report.links) {
+      if (link.from == gpu.gpu) add_link(page, link);
+    }
   }
   return page.text();
 }

@@ -4,10 +4,22 @@
 
 #include <set>
 
-#include "daemon/support/text.h"
+#include "daemon/report/report_json.h"
 
 namespace gpusoak {
+
+BOOST_DESCRIBE_STRUCT(FailedCard, (), (gpu, uuid, serial, incident, reason))
+BOOST_DESCRIBE_STRUCT(Outlier, (ReportedVerdict), (host, file, gpus, failures))
+BOOST_DESCRIBE_STRUCT(FleetWarning, (), (host, text))
+BOOST_DESCRIBE_STRUCT(LeastTried, (), (host, gpu, exposure_seconds))
+BOOST_DESCRIBE_STRUCT(NodeReport::Past, (), (faults, warnings, worst))
+BOOST_DESCRIBE_STRUCT(RankedNode, (), (host, verdict, exposure_seconds, history))
+BOOST_DESCRIBE_STRUCT(VerdictCounts, (), (pass, inconclusive, fail))
+BOOST_DESCRIBE_STRUCT(Fleet, (Mode), (format, verdict, nodes, gpus, counts, least_tried, outliers, ranking, warnings))
+
 namespace {
+
+using FleetWarnings = std::vector<FleetWarning>;
 
 std::string short_name(const std::string& host) { return host.substr(0, host.find('.')); }
 
@@ -21,12 +33,12 @@ void add_missing(std::vector<NodeReport>& reports, std::span<const std::string> 
   }
   for (const std::string& host : expected) {
     if (seen.insert(host).second)
-      reports.push_back({"", host, {Verdict::inconclusive, "missing", "there is no report from it"}});
+      reports.emplace_back(NodeReport{{}, {}, "", host}).discount(Discount::missing, "there is no report from it");
   }
 }
 
-void warn(Json& warnings, const NodeReport& report, const std::string& text) {
-  warnings.push_back({{"host", report.host}, {"text", text}});
+void warn(FleetWarnings& warnings, const NodeReport& report, const std::string& text) {
+  warnings.push_back({report.host, text});
 }
 
 /// A card can vouch for one node only. Simulated cards have the same UUIDs everywhere, so their run tells them apart.
@@ -36,15 +48,14 @@ void refuse_repeated_cards(std::vector<NodeReport>& reports) {
     for (const NodeReport::Card& card : report.cards) {
       const std::string identity = card.uuid.starts_with("GPU-") ? card.uuid : card.uuid + report.run;
       const auto [first, is_new] = files.try_emplace(identity, report.file);
-      if (!is_new && report.judgement.verdict == Verdict::pass)
-        report.judgement = {Verdict::inconclusive, "duplicate",
-                            fmt::format("its GPU {} is in {} too", card.uuid, first->second)};
+      if (!is_new && report.verdict == Verdict::pass)
+        report.discount(Discount::duplicate, fmt::format("its GPU {} is in {} too", card.uuid, first->second));
     }
   }
 }
 
 /// Containers may share a host name, so this alone proves nothing.
-void warn_of_repeated_hosts(Json& warnings, const std::vector<NodeReport>& reports) {
+void warn_of_repeated_hosts(FleetWarnings& warnings, const std::vector<NodeReport>& reports) {
   std::map<std::string, std::string> files;  // by host
   for (const NodeReport& report : reports) {
     if (report.cards.empty()) continue;
@@ -62,17 +73,17 @@ double median_of(const std::vector<NodeReport>& reports, double NodeReport::*fig
   return values.empty() ? 0 : values[values.size() / 2];
 }
 
-void warn_of_weak_reports(Json& warnings, const std::vector<NodeReport>& reports) {
+void warn_of_weak_reports(FleetWarnings& warnings, const std::vector<NodeReport>& reports) {
   constexpr double kOldSeconds = 7 * kSecondsPerDay;
   UnixTime newest = 0;
-  for (const NodeReport& report : reports) newest = std::max(newest, report.ended.value_or(0));
+  for (const NodeReport& report : reports) newest = std::max(newest, report.ended);
   const double seconds = median_of(reports, &NodeReport::seconds);
   const double memory = median_of(reports, &NodeReport::memory_bytes);
   for (const NodeReport& report : reports) {
     if (report.cards.empty()) continue;
-    if (report.ended && newest - *report.ended > kOldSeconds)
+    if (report.ended > 0 && newest - report.ended > kOldSeconds)
       warn(warnings, report,
-           fmt::format("its report is from {}, and the newest from {}", iso_time(*report.ended), iso_time(newest)));
+           fmt::format("its report is from {}, and the newest from {}", iso_time(report.ended), iso_time(newest)));
     if (report.seconds < seconds / 2)
       warn(warnings, report,
            fmt::format("ran for {}; the median is {}", duration_text(report.seconds), duration_text(seconds)));
@@ -84,7 +95,7 @@ void warn_of_weak_reports(Json& warnings, const std::vector<NodeReport>& reports
   }
 }
 
-void pass_on_warnings(Json& warnings, const std::vector<NodeReport>& reports) {
+void pass_on_warnings(FleetWarnings& warnings, const std::vector<NodeReport>& reports) {
   for (const NodeReport& report : reports) {
     for (const NodeReport::Card& card : report.cards) {
       for (const std::string& text : card.warnings) warn(warnings, report, fmt::format("GPU {}: {}", card.index, text));
@@ -94,7 +105,7 @@ void pass_on_warnings(Json& warnings, const std::vector<NodeReport>& reports) {
 
 /// Names the nodes whose value isn't the commonest.
 template <class Describe>
-void warn_of_oddities(Json& warnings, const std::vector<NodeReport>& reports, Describe describe) {
+void warn_of_oddities(FleetWarnings& warnings, const std::vector<NodeReport>& reports, Describe describe) {
   std::map<std::string, size_t> counts;
   for (const NodeReport& report : reports) counts[describe(report)] += report.cards.empty() ? 0 : 1;
   const auto usual = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
@@ -104,7 +115,7 @@ void warn_of_oddities(Json& warnings, const std::vector<NodeReport>& reports, De
   }
 }
 
-void warn_of_slow_cards(Json& warnings, const std::vector<NodeReport>& reports) {
+void warn_of_slow_cards(FleetWarnings& warnings, const std::vector<NodeReport>& reports) {
   std::map<std::string, std::map<std::string, std::vector<double>>> speeds;  // by model and check
   for (const NodeReport& report : reports) {
     for (const CardMeasurements& card : report.measurements.cards) {
@@ -129,35 +140,24 @@ void warn_of_slow_cards(Json& warnings, const std::vector<NodeReport>& reports) 
   }
 }
 
-Json outlier_json(const NodeReport& report) {
-  Json gpus = Json::array();
-  Json failures = Json::array();
+Outlier outlier_of(const NodeReport& report) {
+  Outlier outlier{report, report.host, report.file};
   for (const NodeReport::Card& card : report.cards) {
-    if (card.verdict != Verdict::pass) gpus.push_back(card.index);
+    if (card.verdict != Verdict::pass) outlier.gpus.push_back(card.index);
     if (card.verdict == Verdict::fail)
-      failures.push_back({{"gpu", card.index},
-                          {"uuid", card.uuid},
-                          {"serial", card.serial},
-                          {"incident", card.incident},
-                          {"reason", card.reason}});
+      outlier.failures.push_back({card.index, card.uuid, card.serial, card.incident, card.reason});
   }
-  return {{"host", report.host},
-          {"file", report.file},
-          {"verdict", name_of(report.judgement.verdict)},
-          {"reason_code", report.judgement.reason_code},
-          {"reason", report.judgement.reason},
-          {"gpus", gpus},
-          {"failures", failures}};
+  return outlier;
 }
 
-/// Of the GPUs that passed. One whose report gives no exposure counts as having none.
-Json least_tried_json(std::span<const NodeReport> reports) {
-  Json least;
+/// A GPU whose report gives no exposure counts as having none.
+std::optional<LeastTried> least_tried_of(std::span<const NodeReport> reports) {
+  std::optional<LeastTried> least;
   for (const NodeReport& report : reports) {
     for (const NodeReport::Card& card : report.cards) {
       const double seconds = card.exposure_seconds.value_or(0);
-      if (card.verdict == Verdict::pass && (least.is_null() || seconds < least.at("exposure_seconds")))
-        least = {{"host", report.host}, {"gpu", card.index}, {"exposure_seconds", seconds}};
+      if (card.verdict == Verdict::pass && (!least || seconds < least->exposure_seconds))
+        least = {report.host, card.index, seconds};
     }
   }
   return least;
@@ -168,49 +168,45 @@ double least_exposure(const NodeReport& report) {
   return least == report.cards.end() ? 0 : least->exposure_seconds.value_or(0);
 }
 
-/// The likeliest culprit first: by verdict, then by history, then by how little was tested.
-Json ranking_json(std::span<const NodeReport> reports) {
-  std::vector<std::reference_wrapper<const NodeReport>> ranked(reports.begin(), reports.end());
-  std::ranges::stable_sort(ranked, std::greater(), [](const NodeReport& report) {
-    const NodeReport::Past past = report.past.value_or(NodeReport::Past());
-    return std::tuple(report.judgement.verdict, past.faults, past.warnings, !past.is_known, -least_exposure(report));
+/// By verdict, then by history, then by how little was tested.
+std::vector<RankedNode> ranking_of(std::span<const NodeReport> reports) {
+  std::vector<RankedNode> ranking;
+  ranking.reserve(reports.size());
+  for (const NodeReport& report : reports)
+    ranking.push_back({report.host, report.verdict, least_exposure(report), report.past});
+  std::ranges::stable_sort(ranking, std::greater(), [](const RankedNode& node) {
+    const std::optional<NodeReport::Past>& known = node.history.or_default();
+    const NodeReport::Past past = known.value_or(NodeReport::Past());
+    return std::tuple(node.verdict, past.faults, past.warnings, !known, -node.exposure_seconds);
   });
-  Json ranking = Json::array();
-  for (const NodeReport& report : ranked) {
-    Json& node = ranking.emplace_back(Json{
-        {"host", report.host}, {"verdict", report.judgement.verdict}, {"exposure_seconds", least_exposure(report)}});
-    if (!report.past) continue;
-    const auto& [is_known, faults, warnings, worst] = *report.past;
-    node["history"] = is_known ? Json{{"faults", faults}, {"warnings", warnings}, {"worst", worst}} : Json();
-  }
   return ranking;
 }
 
 }  // namespace
 
-Json summarize_fleet(std::vector<NodeReport> reports, std::span<const std::string> expected_hosts) {
-  Json warnings = Json::array();
+Fleet summarize_fleet(std::vector<NodeReport> reports, std::span<const std::string> expected_hosts) {
+  Fleet fleet;
+  FleetWarnings& warnings = fleet.warnings;
   warn_of_repeated_hosts(warnings, reports);
   refuse_repeated_cards(reports);
   add_missing(reports, expected_hosts);
   const bool any_real =
       std::ranges::any_of(reports, [](const NodeReport& report) { return !report.cards.empty() && !report.simulated; });
   for (NodeReport& report : reports) {
-    if (any_real && report.simulated)
-      report.judgement = {Verdict::inconclusive, "simulated", "its GPUs were simulated"};
+    if (any_real && report.simulated) report.discount(Discount::simulated, "its GPUs were simulated");
   }
   std::ranges::sort(reports, [](const NodeReport& a, const NodeReport& b) {
-    return std::tie(b.judgement.verdict, a.host) < std::tie(a.judgement.verdict, b.host);
+    return std::tie(b.verdict, a.host) < std::tie(a.verdict, b.host);
   });
 
-  Json outliers = Json::array();
-  Json counts = {{"pass", 0}, {"inconclusive", 0}, {"fail", 0}};
-  size_t gpus = 0;
   for (const NodeReport& report : reports) {
-    Json& count = counts[name_of(report.judgement.verdict)];
-    count = count.get<size_t>() + 1;
-    gpus += report.cards.size();
-    if (report.judgement.verdict != Verdict::pass) outliers.push_back(outlier_json(report));
+    constexpr size_t VerdictCounts::*kCounts[] = {&VerdictCounts::pass, &VerdictCounts::inconclusive,
+                                                  &VerdictCounts::fail};
+    ++(fleet.counts.*kCounts[static_cast<size_t>(report.verdict)]);
+    fleet.gpus += report.cards.size();
+    fleet.simulated |= report.simulated;
+    fleet.injected |= report.injected;
+    if (report.verdict != Verdict::pass) fleet.outliers.push_back(outlier_of(report));
   }
   warn_of_oddities(warnings, reports, [](const NodeReport& report) {
     return fmt::format("{} GPU{}", report.cards.size(), report.cards.size() == 1 ? "" : "s");
@@ -222,18 +218,13 @@ Json summarize_fleet(std::vector<NodeReport> reports, std::span<const std::strin
   warn_of_slow_cards(warnings, reports);
   pass_on_warnings(warnings, reports);
 
-  const Verdict verdict = reports.empty() ? Verdict::inconclusive : reports.front().judgement.verdict;
-  return {{"format", 1},
-          {"verdict", name_of(verdict)},
-          {"simulated", std::ranges::any_of(reports, &NodeReport::simulated)},
-          {"injected", std::ranges::any_of(reports, &NodeReport::injected)},
-          {"nodes", reports.size()},
-          {"gpus", gpus},
-          {"counts", counts},
-          {"least_tried", least_tried_json(reports)},
-          {"outliers", outliers},
-          {"ranking", ranking_json(reports)},
-          {"warnings", warnings}};
+  if (!reports.empty()) fleet.verdict = reports.front().verdict;
+  fleet.nodes = reports.size();
+  fleet.least_tried = least_tried_of(reports);
+  fleet.ranking = ranking_of(reports);
+  return fleet;
 }
+
+Json fleet_json(const Fleet& fleet) { return fleet; }
 
 }  // namespace gpusoak

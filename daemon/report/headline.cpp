@@ -1,10 +1,8 @@
-// A report's verdict in one line, which schedulers show as the reason for a drained node.
+#include "daemon/report/headline.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "daemon/report/report.h"
-#include "daemon/support/terminal.h"
 
 namespace gpusoak {
 namespace {
@@ -16,33 +14,17 @@ struct Group {
 };
 
 /// Failures first.
-std::vector<Group> groups_of(const Json& gpus) {
+std::vector<Group> groups_of(std::span<const GpuReport> gpus) {
   std::vector<Group> groups;
   for (const Verdict verdict : {Verdict::fail, Verdict::inconclusive}) {
-    for (const Json& gpu : gpus) {
-      if (verdict_of(gpu) != verdict) continue;
-      const std::string reason = gpu.at("short_reason").get<std::string>();
-      auto group = std::ranges::find(groups, reason, &Group::reason);
-      if (group == groups.end()) group = groups.insert(group, {reason, {}});
-      group->indices.push_back(gpu.at("gpu"));
+    for (const GpuReport& gpu : gpus) {
+      if (gpu.verdict != verdict) continue;
+      auto group = std::ranges::find(groups, gpu.short_reason, &Group::reason);
+      if (group == groups.end()) group = groups.insert(group, {gpu.short_reason, {}});
+      group->indices.push_back(gpu.gpu);
     }
   }
   return groups;
-}
-
-/// 0,2,4-7
-std::string indices_text(const std::vector<int>& indices) {
-  constexpr size_t kShortestRange = 4;
-  std::vector<std::string> parts;
-  for (size_t first = 0; first < indices.size();) {
-    size_t length = 1;
-    while (first + length < indices.size() && indices[first + length] == indices[first + length - 1] + 1) ++length;
-    if (length < kShortestRange) length = 1;
-    parts.push_back(length == 1 ? std::to_string(indices[first])
-                                : fmt::format("{}-{}", indices[first], indices[first + length - 1]));
-    first += length;
-  }
-  return join(parts, ",");
 }
 
 std::vector<std::string> texts_of(const std::vector<Group>& groups) {
@@ -64,23 +46,21 @@ std::string one_line(const std::string& word, std::vector<std::string> complaint
   }
 }
 
-std::string pass_text(const Json& gpus) {
-  const auto passed = static_cast<size_t>(
-      std::count_if(gpus.begin(), gpus.end(), [](const Json& gpu) { return verdict_of(gpu) == Verdict::pass; }));
+std::string pass_text(std::span<const GpuReport> gpus) {
+  const auto passed = static_cast<size_t>(std::ranges::count(gpus, Verdict::pass, &GpuReport::verdict));
   if (passed < gpus.size()) return fmt::format("{} of {} GPUs passed, and the others were busy", passed, gpus.size());
   return passed == 1 ? "1 GPU passed" : fmt::format("all {} GPUs passed", passed);
 }
 
-std::vector<std::string> complaints_of(const Json& report) {
-  const Json& gpus = report.at("gpus");
+std::vector<std::string> complaints_of(const Report& report) {
+  const std::vector<GpuReport>& gpus = report.gpus;
   const std::vector<Group> groups = groups_of(gpus);
-  if (groups.empty()) return {report.at("reason")};
+  if (groups.empty()) return {report.reason};
   // A card that was never seen has no index, so it can't be a group.
-  const Json problem = report.value("problem", Json());
-  const bool lacks_unknown_card = !problem.is_null() && problem.at("cause") == "missing" &&
-                                  std::ranges::count(groups, "missing", &Group::reason) == 0;
+  const bool lacks_unknown_card = report.problem && report.problem->cause == Cause::missing &&
+                                  std::ranges::count(groups, name_of(Reason::missing), &Group::reason) == 0;
   // "GPU 5 of 1" would only puzzle the reader of a report on some of the node's GPUs.
-  const bool counts_from_zero = gpus.back().at("gpu") == gpus.size() - 1;
+  const bool counts_from_zero = gpus.back().gpu == std::ssize(gpus) - 1;
   if (groups.size() == 1 && !lacks_unknown_card && counts_from_zero)
     return {fmt::format("GPU {} of {}: {}", indices_text(groups.front().indices), gpus.size(), groups.front().reason)};
   std::vector<std::string> complaints = texts_of(groups);
@@ -90,34 +70,39 @@ std::vector<std::string> complaints_of(const Json& report) {
 
 }  // namespace
 
-Verdict verdict_of(const Json& report) {
-  if (report.at("verdict") == "pass") return Verdict::pass;
-  return report.at("verdict") == "fail" ? Verdict::fail : Verdict::inconclusive;
-}
-
-std::string mode_tag(const Json& report) {
-  std::vector<std::string> modes;
-  if (report.value("simulated", false)) modes.emplace_back("SIMULATED");
-  if (report.value("injected", false)) modes.emplace_back("INJECTED");
-  return modes.empty() ? "" : " [" + join(modes) + "]";
-}
-
-std::string verdict_word(const Json& report) {
-  constexpr const char* kWords[] = {"PASS", "INCONCLUSIVE", "FAIL"};
-  return kWords[static_cast<int>(verdict_of(report))] + mode_tag(report);
-}
-
-std::string headline(const Json& report) {
-  if (verdict_of(report) == Verdict::pass) return verdict_word(report) + ": " + pass_text(report.at("gpus"));
-  return one_line(verdict_word(report), complaints_of(report));
-}
-
-std::string drain_line(const Json& report) {
-  Json unfit = Json::array();
-  for (const Json& gpu : report.at("gpus")) {
-    if (gpu.at("drain") == true) unfit.push_back(gpu);
+std::string indices_text(const std::vector<int>& indices) {
+  constexpr size_t kShortestRange = 4;
+  std::vector<std::string> parts;
+  for (size_t first = 0; first < indices.size();) {
+    size_t length = 1;
+    while (first + length < indices.size() && indices[first + length] == indices[first + length - 1] + 1) ++length;
+    if (length < kShortestRange) length = 1;
+    parts.push_back(length == 1 ? std::to_string(indices[first])
+                                : fmt::format("{}-{}", indices[first], indices[first + length - 1]));
+    first += length;
   }
-  return unfit.empty() ? "" : one_line("DRAIN" + mode_tag(report), texts_of(groups_of(unfit)));
+  return join(parts, ",");
+}
+
+Tone tone_of(Verdict verdict) {
+  constexpr Tone kTones[] = {Tone::good, Tone::doubtful, Tone::bad};
+  return kTones[static_cast<size_t>(verdict)];
+}
+
+std::string verdict_word(Verdict verdict, const Mode& mode) {
+  constexpr const char* kWords[] = {"PASS", "INCONCLUSIVE", "FAIL"};
+  return kWords[static_cast<size_t>(verdict)] + mode.tag();
+}
+
+std::string headline(const Report& report) {
+  const std::string word = verdict_word(report.verdict, report);
+  return one_line(word, report.verdict == Verdict::pass ? std::vector{pass_text(report.gpus)} : complaints_of(report));
+}
+
+std::string drain_line(const Report& report) {
+  std::vector<GpuReport> unfit;
+  std::ranges::copy_if(report.gpus, std::back_inserter(unfit), &GpuReport::drain);
+  return unfit.empty() ? "" : one_line("DRAIN" + report.tag(), texts_of(groups_of(unfit)));
 }
 
 }  // namespace gpusoak

@@ -5,8 +5,7 @@
 
 #include <cmath>
 
-#include "daemon/report/overview.h"
-#include "daemon/report/report.h"
+#include "daemon/support/terminal.h"
 
 namespace gpusoak {
 
@@ -47,11 +46,15 @@ Json card_json(const CardHistory& card) {
   Json out = {{"gpu", id.index},     {"uuid", id.uuid}, {"model", id.model},
               {"serial", id.serial}, {"pci", id.pci},   {"removed", card.removed}};
   out["incidents"] = card.incidents;
-  add_suspect_period(out, card.suspect);
+  const SuspectPeriod period = card.suspect.value_or(SuspectPeriod());
+  out["first_failure"] = Moment::unless_never(period.first_failure);
+  out["suspect_since"] = Moment::unless_never(period.since.value_or(0));
   out["verdicts"] = out["events"] = out["cleared"] = out["days"] = Json::array();
-  for (const auto& [judged, time, run] : card.verdicts)
-    add_judgement(out["verdicts"].emplace_back(Json{{"time", iso_time(time)}, {"driver", card.driver_at(time)}}),
-                  judged.judgement);
+  for (const auto& [judged, time, run] : card.verdicts) {
+    ReportedVerdict verdict;
+    verdict.take(judged.judgement);
+    out["verdicts"].emplace_back(verdict).update({{"time", iso_time(time)}, {"driver", card.driver_at(time)}});
+  }
   for (const auto& [event, time, run] : card.events)
     out["events"].push_back({{"time", iso_time(time)}, {"code", event.code}, {"text", event.text}});
   for (const UnixTime time : card.clears) out["cleared"].push_back(iso_time(time));
@@ -146,7 +149,7 @@ Json jobs_json(std::span<const CardJobs> cards) {
       out["gpu"] = card.identity.index;
       out["uuid"] = card.identity.uuid;
       out["started"] = iso_time(job.started);
-      out["ended"] = time_or_null(job.ended.value_or(0));
+      out["ended"] = Moment::unless_never(job.ended.value_or(0));
       out["suspect"] = is_suspect(job, card);
     }
   }
@@ -167,18 +170,14 @@ std::string jobs_text(std::span<const CardJobs> cards) {
   return "\n" + (rows.size() > 1 ? table_text(rows) : wrapped("No job was recorded in this time."));
 }
 
-Json trouble_json(std::span<const CardHistory> cards, UnixTime since) {
-  const std::string start = iso_time(since);
-  Json all = Json::array();
+std::vector<Trouble> trouble_of(std::span<const CardHistory> cards, UnixTime since) {
+  std::vector<Trouble> all;
   for (const CardHistory& card : cards) {
     for (const Event& event : events_of(card)) {
-      if (event.weight == Event::routine || event.time < start) continue;
-      all.push_back({{"gpu", card.identity.index},
-                     {"uuid", card.identity.uuid},
-                     {"time", event.time},
-                     {"event", event.what},
-                     {"text", event.details},
-                     {"fault", event.weight == Event::fault}});
+      const Moment time{parse_iso_time(event.time).value_or(0)};
+      if (event.weight == Event::routine || time.time < std::floor(since)) continue;
+      all.push_back(
+          {card.identity.index, card.identity.uuid, time, event.what, event.details, event.weight == Event::fault});
     }
   }
   return all;

@@ -3,15 +3,14 @@
 
 #include "daemon/ledger/history.h"
 #include "daemon/ledger/job_file.h"
-#include "daemon/ledger/json.h"
+#include "daemon/report/report_json.h"
 
 namespace gpusoak {
 
 /// Its list of GPUs.
 Json history_json(std::span<const CardHistory> cards);
 std::string history_text(std::span<const CardHistory> cards);
-/// Incidents, health events, and verdicts that speak against a card.
-Json trouble_json(std::span<const CardHistory> cards, UnixTime since);
+std::vector<Trouble> trouble_of(std::span<const CardHistory> cards, UnixTime since);
 
 struct CardJobs {
   const CardHistory& card;

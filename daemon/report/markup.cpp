@@ -7,6 +7,7 @@
 #include <random>
 #include <sstream>
 
+#include "daemon/ledger/json.h"
 #include "daemon/report/page_files.h"
 
 namespace gpusoak {
@@ -28,13 +29,6 @@ std::map<std::string, std::string> read_fragments() {
   }
   for (auto& [name, fragment] : fragments) fragment.erase(fragment.find_last_not_of('\n') + 1);
   return fragments;
-}
-
-/// The cells that the style sheet marks.
-const char* class_of(const std::string& cell) {
-  if (cell == "FAIL" || cell == "fail" || cell == "WRONG") return "fail";
-  if (cell == "inconclusive" || cell == "ERROR" || cell == "too hot") return "inconclusive";
-  return cell == "pass" ? "pass" : "";
 }
 
 }  // namespace
@@ -67,6 +61,11 @@ Html fill_each(const std::string& name, std::span<const std::string> texts) {
   return all;
 }
 
+const char* class_of(Tone tone) {
+  constexpr const char* kClasses[] = {"", "pass", "inconclusive", "fail"};
+  return kClasses[static_cast<size_t>(tone)];
+}
+
 std::string html_document(const std::string& title, const Html& body, Updates updates) {
   std::random_device random;
   // The browser runs only the script that has this, even if text should ever get past the escaping.
@@ -82,14 +81,18 @@ std::string html_document(const std::string& title, const Html& body, Updates up
 
 Html html_table(const Rows& rows, const std::string& style) {
   if (rows.empty()) return {};
+  Html headings;
+  for (const TableCell& heading : rows.front()) headings += fill("heading", {{"text", heading.text}});
   Html body;
-  for (const std::vector<std::string>& row : std::span(rows).subspan(1)) {
+  for (const TableRow& row : std::span(rows).subspan(1)) {
     Html cells;
-    for (size_t column = 0; column < row.size(); ++column)
-      cells += fill("cell", {{"label", rows.front()[column]}, {"class", class_of(row[column])}, {"text", row[column]}});
+    for (size_t column = 0; column < row.size(); ++column) {
+      const auto& [text, tone] = row[column];
+      cells += fill("cell", {{"label", rows.front()[column].text}, {"class", class_of(tone)}, {"text", text}});
+    }
     body += fill("row", {{"cells", cells}});
   }
-  return fill("table", {{"class", style}, {"headings", fill_each("heading", rows.front())}, {"rows", body}});
+  return fill("table", {{"class", style}, {"headings", headings}, {"rows", body}});
 }
 
 Html html_list(std::span<const std::string> items) {

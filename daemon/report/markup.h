@@ -4,7 +4,7 @@
 
 #include <variant>
 
-#include "daemon/report/overview.h"
+#include "daemon/report/renderings.h"
 
 namespace gpusoak {
 
@@ -30,7 +30,8 @@ Html fill(const std::string& name, std::initializer_list<Field> fields = {});
 /// A fragment with one field, {text}, for each of the texts.
 Html fill_each(const std::string& name, std::span<const std::string> texts);
 
-enum class Updates { never, live };
+/// The class by which the style sheet colours it.
+const char* class_of(Tone tone);
 
 /// A whole document that loads nothing from elsewhere.
 std::string html_document(const std::string& title, const Html& body, Updates updates = Updates::never);

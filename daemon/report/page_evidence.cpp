@@ -2,20 +2,25 @@
 
 #include <fmt/core.h>
 
-#include "daemon/report/report.h"
+#include "daemon/report/overview.h"
 
 namespace gpusoak {
 namespace {
 
 Html open_if(bool open) { return {open ? " open" : ""}; }
 
-Html sm_map(const Json& gpu) {
-  const std::set<uint32_t> suspects = gpu.at("suspect_sms");
-  const std::set<uint32_t> in_incidents = gpu.at("sms_in_incidents");
+Html sm_map(const GpuReport& gpu) {
+  const std::set<uint32_t>& suspects = gpu.suspect_sms;
+  std::set<uint32_t> in_incidents = suspects;
+  for (const Incident& incident : gpu.incidents) {
+    if (!incident.cleared) in_incidents.insert(incident.sms.begin(), incident.sms.end());
+  }
+  std::set<uint32_t> ids = gpu.sm_ids.or_default();
+  ids.insert(in_incidents.begin(), in_incidents.end());
   Html cells;
   bool any_wrong = false;
-  for (const uint32_t sm : gpu.at("sm_ids")) {
-    const auto tiles = gpu.at("wrong_tiles_by_sm").value(std::to_string(sm), uint64_t{0});
+  for (const uint32_t sm : ids) {
+    const uint64_t tiles = value_or_zero(gpu.wrong_tiles_by_sm, sm);
     const bool is_wrong = tiles > 0 || in_incidents.contains(sm);
     any_wrong |= is_wrong && !suspects.contains(sm);
     cells += fill("sm", {{"class", suspects.contains(sm) ? "suspect"
@@ -24,39 +29,40 @@ Html sm_map(const Json& gpu) {
                          {"sm", std::to_string(sm)},
                          {"title", fmt::format("{} wrong results", tiles)}});
   }
-  for (size_t seen = gpu.at("sm_ids").size(); seen < gpu.at("sms"); ++seen)
+  for (size_t seen = ids.size(); seen < gpu.sms; ++seen)
     cells += fill("sm", {{"class", "unseen"}, {"sm", "?"}, {"title", "no check has reached it yet"}});
   if (cells.markup.empty()) return {};
   std::string legend = suspects.empty()
                            ? "No SM is blamed."
-                           : fmt::format("The solid frame marks what is blamed: SM {}.", join(texts(suspects)));
+                           : fmt::format("The solid frame marks what is blamed: SM {}.", join_numbers(suspects));
   if (any_wrong) legend += " A dashed frame marks an SM that gave a wrong result.";
   return fill("sms", {{"cells", cells}, {"legend", legend}});
 }
 
 struct Chart {
-  size_t column;  ///< the reading's place in the trace's points
+  std::optional<double> Trace::Point::*reading;
   Reading limit;
   const char* title;
   const char* style;
 };
 
-constexpr Chart kTemperature{1, Reading::slowdown_temperature_celsius, "Temperature in C (dashed: the card slows down)",
-                             "temperature"};
-constexpr Chart kPower{2, Reading::power_limit_watts, "Power in W (dashed: its limit)", "power"};
+constexpr Chart kTemperature{&Trace::Point::temperature, Reading::slowdown_temperature_celsius,
+                             "Temperature in C (dashed: the card slows down)", "temperature"};
+constexpr Chart kPower{&Trace::Point::power, Reading::power_limit_watts, "Power in W (dashed: its limit)", "power"};
 
-Html chart_of(const Json& gpu, const Chart& chart) {
+Html chart_of(const GpuReport& gpu, const Chart& chart) {
   // The area within the fragment's viewBox.
   constexpr double kLeft = 34;
   constexpr double kWidth = 354;
   constexpr double kTop = 8;
   constexpr double kHeight = 110;
-  const double limit = gpu.at("telemetry").get<Telemetry>().get(chart.limit).value_or(0);
+  const double limit = gpu.telemetry.get(chart.limit).value_or(0);
   std::vector<std::pair<double, double>> points;
   double highest = std::max(limit, 1.0);
-  for (const Json& point : gpu.at("trace")) {
-    if (point[chart.column].is_null()) continue;
-    points.emplace_back(point[0], point[chart.column]);
+  for (const Trace::Point& point : gpu.trace.or_default()) {
+    const std::optional<double>& value = point.*chart.reading;
+    if (!value) continue;
+    points.emplace_back(point.seconds, *value);
     highest = std::max(highest, points.back().second);
   }
   if (points.size() < 2) return fill("no_chart", {{"title", chart.title}});
@@ -82,8 +88,8 @@ Html chart_of(const Json& gpu, const Chart& chart) {
                         {"limit", limit > 0 ? fill("chart_limit", {{"y", y(limit)}}) : Html()}});
 }
 
-Html shape_table(std::span<const ShapeRow> rows, Hue hue, const char* axis, const char* key,
-                 std::span<const uint32_t> sizes) {
+Html shape_table(std::span<const ShapeRow> rows, Hue hue, const char* axis,
+                 IfAny<ByNumber<Tally>> SubjectReport::*tallies, std::span<const uint32_t> sizes) {
   Html headings;
   for (const uint32_t size : sizes) headings += fill("heading", {{"text", std::to_string(size)}});
   Html body;
@@ -91,7 +97,8 @@ Html shape_table(std::span<const ShapeRow> rows, Hue hue, const char* axis, cons
     Html cells = fill("row_heading", {{"text", name}});
     for (const uint32_t size : sizes) {
       Tally tally;
-      for (const Json& subject : subjects) tally += subject.at(key).value(std::to_string(size), Tally());
+      for (const SubjectReport* const subject : subjects)
+        tally += value_or_zero((subject->*tallies).or_default(), size);
       cells += heat_cell(tally, hue);
     }
     body += fill("row", {{"cells", cells}});
@@ -100,16 +107,16 @@ Html shape_table(std::span<const ShapeRow> rows, Hue hue, const char* axis, cons
 }
 
 /// A check that failed before this run still has a row of its own.
-Html check_shapes(const Json& gpu) {
+Html check_shapes(const GpuReport& gpu) {
   std::vector<ShapeRow> rows;
-  std::vector<Json> clean;
+  std::vector<const SubjectReport*> clean;
   bool has_trials = false;
-  for (const Json& check : gpu.at("kernels")) {
-    has_trials |= !check.at("by_blocks_per_sm").empty();
-    if (check.at("failures") > 0) {
-      rows.push_back({check.at("kernel"), {check}});
+  for (const CheckReport& check : gpu.kernels) {
+    has_trials |= !check.by_blocks_per_sm.or_default().empty();
+    if (check.failures > 0) {
+      rows.push_back({check.kernel, {&check}});
     } else {
-      clean.push_back(check);
+      clean.push_back(&check);
     }
   }
   if (!has_trials) return {};
@@ -118,16 +125,15 @@ Html check_shapes(const Json& gpu) {
   return fill("shapes", {{"tables", shape_tables(rows, Hue::fault)}});
 }
 
-Rows check_rows(const Json& gpu) {
+Rows check_rows(const GpuReport& gpu) {
   Rows rows{{"Check", "Trials", "Failures", "Failure rate (95% upper bound)", "Fresh operations",
              "Rarest defect on one SM that would show", "Speed"}};
-  for (const Json& check : gpu.at("kernels")) {
-    const Json& bound = check.at("failure_ratio_upper_bound");
-    const Json& rarest = check.at("rarest_defect_seen");
-    rows.push_back({check.at("kernel"), check.at("trials").dump(), check.at("failures").dump(),
-                    bound.is_null() ? "not run" : rate_text(bound),
-                    count_text(check.at("fresh_operations").get<double>()), rarest.is_null() ? "" : rate_text(rarest),
-                    speed_of(check)});
+  for (const CheckReport& check : gpu.kernels) {
+    const std::optional<Speed> speed = check.speed();
+    rows.push_back({check.kernel, std::to_string(check.trials), std::to_string(check.failures),
+                    check.failure_ratio_upper_bound ? rate_text(*check.failure_ratio_upper_bound) : "not run",
+                    count_text(check.fresh_operations),
+                    check.rarest_defect_seen ? rate_text(*check.rarest_defect_seen) : "", speed ? speed->text() : ""});
   }
   return rows;
 }
@@ -137,7 +143,7 @@ Html incident_details(const Incident& incident, bool open) {
   if (!incident.form.empty())
     facts.push_back(fmt::format("The trial had form {} and seed {}.", incident.form, incident.seed));
   if (!incident.versions.library.empty()) facts.push_back("It ran through " + incident.versions.library + ".");
-  if (!incident.sms.empty()) facts.push_back("The wrong results came from SM " + join(texts(incident.sms)) + ".");
+  if (!incident.sms.empty()) facts.push_back("The wrong results came from SM " + join_numbers(incident.sms) + ".");
   if (incident.diagnosis) facts.push_back("The failure " + incident.diagnosis->text + ".");
   if (const auto& others = incident.second_opinions; others && others->answered > 0)
     facts.push_back(fmt::format("Other GPUs that ran the same trial: {}. With the same wrong bits: {}.",
@@ -161,24 +167,23 @@ Html incident_details(const Incident& incident, bool open) {
                            {"words", html_table(words, "shapes")}});
 }
 
-Html incident_list(const Json& gpu) {
+Html incident_list(const GpuReport& gpu) {
   constexpr size_t kShown = 3;
   Html shown;
   Html later;
   Html cleared;
   size_t count = 0;
-  for (const auto& incident : gpu.at("incidents").get<std::vector<Incident>>()) {
+  for (const Incident& incident : gpu.incidents) {
     if (!incident.cleared) ++count;
     Html& list = incident.cleared ? cleared : count <= kShown ? shown : later;
     list += incident_details(incident, !incident.cleared && count == 1);
   }
   const auto folded = [&](const std::string& id, const char* title, const Html& incidents) {
     if (incidents.markup.empty()) return Html();
-    return fill("folded_incidents",
-                {{"id", id + gpu.at("uuid").get<std::string>()}, {"title", title}, {"incidents", incidents}});
+    return fill("folded_incidents", {{"id", id + gpu.uuid}, {"title", title}, {"incidents", incidents}});
   };
   Html all;
-  if (count > 0) all = fill("incidents", {{"count", gpu.at("incident_count").dump()}, {"shown", shown}});
+  if (count > 0) all = fill("incidents", {{"count", std::to_string(gpu.incident_count)}, {"shown", shown}});
   all += folded("later-", "Later incidents", later);
   all += folded("cleared-", "Incidents from before the last clear, which no longer count", cleared);
   return all;
@@ -188,17 +193,17 @@ Html incident_list(const Json& gpu) {
 
 Html shape_tables(std::span<const ShapeRow> rows, Hue hue) {
   constexpr uint32_t kBlockClasses[] = {32, 64, 128, 256, 512, 1024};
-  Html tables = shape_table(rows, hue, "Blocks per SM, at least", "by_blocks_per_sm", kOccupancyClasses);
-  tables += shape_table(rows, hue, "Threads per block, at most", "by_block_size", kBlockClasses);
+  Html tables = shape_table(rows, hue, "Blocks per SM, at least", &SubjectReport::by_blocks_per_sm, kOccupancyClasses);
+  tables += shape_table(rows, hue, "Threads per block, at most", &SubjectReport::by_block_size, kBlockClasses);
   return tables;
 }
 
-Html evidence_on(const Json& gpu, bool open) {
-  const std::vector<std::string> untested = texts(gpu.at("untested"));
+Html evidence_on(const GpuReport& gpu, bool open) {
+  const std::vector<std::string>& untested = gpu.untested;
   return fill("evidence",
-              {{"uuid", gpu.at("uuid").get<std::string>()},
-               {"index", gpu.at("gpu").dump()},
-               {"verdict", name_of(verdict_of(gpu))},
+              {{"uuid", gpu.uuid},
+               {"index", std::to_string(gpu.gpu)},
+               {"verdict", name_of(gpu.verdict)},
                {"open", open_if(open)},
                {"identity", identity_line(gpu)},
                {"untested", untested.empty()
@@ -209,7 +214,7 @@ Html evidence_on(const Json& gpu, bool open) {
                {"power", chart_of(gpu, kPower)},
                {"shapes", check_shapes(gpu)},
                {"incidents", incident_list(gpu)},
-               {"count", std::to_string(gpu.at("kernels").size())},
+               {"count", std::to_string(gpu.kernels.size())},
                {"checks", html_table(check_rows(gpu), "cards")}});
 }
 

@@ -5,12 +5,12 @@
 
 namespace gpusoak {
 
-Html evidence_on(const Json& gpu, bool open);
+Html evidence_on(const GpuReport& gpu, bool open);
 
 /// A row of a table of launch shapes: checks or reproducers from a report, whose trials are added up.
 struct ShapeRow {
   std::string name;
-  std::vector<Json> subjects;
+  std::vector<const SubjectReport*> subjects;
 };
 
 Html shape_tables(std::span<const ShapeRow> rows, Hue hue);

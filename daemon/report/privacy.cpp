@@ -1,5 +1,6 @@
 #include "daemon/report/privacy.h"
 
+#include <algorithm>
 #include <regex>
 
 namespace gpusoak {
@@ -21,24 +22,32 @@ std::string public_text(const std::string& text) {
   return text.find(kCapsulePrefix) == std::string::npos ? text : without_words(text);
 }
 
-void leave_out(Json& value, bool is_of_capsule) {
-  if (value.is_string()) {
-    const auto& text = value.get_ref<const std::string&>();
-    value = is_of_capsule ? without_words(text) : public_text(text);
-  }
-  if (!value.is_structured()) return;
-  if (value.contains("holds")) std::fill(value.at("holds").begin(), value.at("holds").end(), kPrivate);
-  is_of_capsule |= value.contains("mismatch") && SubjectName{value.value("kernel", "")}.is_capsule();
-  for (const auto& part : value.items()) {
-    if (part.key() != "xor_mask") leave_out(part.value(), is_of_capsule);
-  }
+void make_public(std::vector<std::string>& texts) {
+  for (std::string& text : texts) text = public_text(text);
 }
 
 }  // namespace
 
-Json without_private_values(Json value) {
-  leave_out(value, false);
-  return value;
+Incident without_private_values(Incident incident) {
+  incident.text = public_text(incident.text);
+  if (!incident.subject().is_capsule() || !incident.mismatch) return incident;
+  incident.text = without_words(incident.text);
+  incident.mismatch->explanation = without_words(incident.mismatch->explanation);
+  for (WrongWord& word : incident.mismatch->wrong_words) word.expected = word.actual = kPrivate;
+  return incident;
+}
+
+Report without_private_values(Report report) {
+  report.reason = public_text(report.reason);
+  make_public(report.warnings);
+  for (GpuReport& gpu : report.gpus) {
+    gpu.reason = public_text(gpu.reason);
+    make_public(gpu.warnings);
+    std::ranges::fill(gpu.holds, kPrivate);
+    for (NextStep& step : gpu.next_steps) make_public(step.commands);
+    for (Incident& incident : gpu.incidents) incident = without_private_values(std::move(incident));
+  }
+  return report;
 }
 
 CardHistory without_private_values(CardHistory card) {

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "daemon/ledger/history.h"
-#include "daemon/ledger/json.h"
+#include "daemon/report/report.h"
 
 namespace gpusoak {
 
-/// Of a report or an incident. Every field stays.
-Json without_private_values(Json value);
+/// Every field stays.
+Report without_private_values(Report report);
+Incident without_private_values(Incident incident);
 CardHistory without_private_values(CardHistory card);
 
 }  // namespace gpusoak

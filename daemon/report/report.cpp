@@ -2,32 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "daemon/ledger/verdict.h"
 #include "daemon/ledger/xids.h"
-#include "daemon/report/instruction_status.h"
 #include "daemon/report/next_steps.h"
-#include "daemon/report/overview.h"
-#include "daemon/support/text.h"
 
 namespace gpusoak {
 namespace {
 
-constexpr int kReportFormat = 1;
-
-Json tally_json(const Tally& total, const Tally& run) {
-  return {{"trials", total.trials},
-          {"failures", total.failures},
-          {"run_trials", run.trials},
-          {"run_failures", run.failures}};
-}
-
-Json bound_or_null(const Tally& tally) { return tally.trials > 0 ? Json(upper_bound(tally)) : Json(); }
-
-template <class Value>
-Json with_text_keys(const std::map<uint32_t, Value>& map) {
-  Json object = Json::object();
-  for (const auto& [key, value] : map) object[std::to_string(key)] = value;
-  return object;
+std::optional<double> bound_on(const Tally& tally) {
+  return tally.trials > 0 ? std::optional(upper_bound(tally)) : std::nullopt;
 }
 
 std::vector<std::string> warnings_of(const GpuStatus& gpu) {
@@ -43,7 +28,10 @@ std::vector<std::string> warnings_of(const GpuStatus& gpu) {
   if (const double seconds = gpu.usage.seconds_in(Activity::cooling); seconds > 0)
     warnings.push_back(fmt::format("it was too hot, so testing paused for {}; the limit is {:.0f} C",
                                    duration_text(seconds), gpu.health.too_hot_from.value_or(0)));
-  if (!gpu.health.throttled_by.empty()) warnings.push_back("throttled by " + join(texts(gpu.health.throttled_by)));
+  std::vector<std::string> throttles;
+  throttles.reserve(gpu.health.throttled_by.size());
+  for (const Throttle throttle : gpu.health.throttled_by) throttles.emplace_back(name_of(throttle));
+  if (!throttles.empty()) warnings.push_back("throttled by " + join(throttles));
   for (const auto& [number, count] : gpu.health.xids) {
     const Xid xid = find_xid(number);
     if (xid.action != XidAction::fail && xid.action != XidAction::lost && xid.action != XidAction::warn)
@@ -63,84 +51,184 @@ std::vector<std::string> warnings_of(const GpuStatus& gpu) {
   return warnings;
 }
 
-void add_subjects(Json& out, const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
-  Tally total;
-  Tally run;
-  out["kernels"] = out["reproducers"] = out["not_applicable"] = Json::array();
+CheckReport check_report(SubjectReport counts, const SubjectWork& work, const Total& stored) {
+  CheckReport check{std::move(counts), bound_on(stored.tally), stored.fresh.total, stored.fresh.per_sm};
+  if (stored.fresh.per_sm > 0 && stored.tally.failures == 0)
+    check.rarest_defect_seen = rarest_defect_seen(stored.fresh.per_sm);
+  if (work.throughput.get() > 0)
+    (work.work_unit == WorkUnit::bytes ? check.bytes_per_second : check.operations_per_second) = work.throughput.get();
+  return check;
+}
+
+void add_subjects(GpuReport& out, const GpuStatus& gpu, const NodeStatus& node, Detail detail) {
   for (const SubjectName& name : node.subjects) {
-    const SubjectWork& subject = gpu.work.subjects.at(name);
-    const Tally stored = gpu.standing.total_of(name).tally;
-    if (!subject.selected && name.is_check()) out["not_applicable"].push_back(name.kernel());
-    if (!subject.selected) continue;
-    Json entry = tally_json(stored, subject.tally);
-    entry["kernel"] = name.kernel();
-    if (pictures) {
-      entry["by_blocks_per_sm"] = with_text_keys(subject.by_occupancy);
-      entry["by_block_size"] = with_text_keys(subject.by_block_size);
+    const SubjectWork& work = gpu.work.subjects.at(name);
+    const Total& stored = gpu.standing.total_of(name);
+    if (!work.selected && name.is_check()) out.not_applicable.push_back(name.kernel());
+    if (!work.selected) continue;
+    SubjectReport counts{{}, name.kernel()};
+    counts.add(stored.tally, work.tally);
+    if (detail == Detail::pictures) {
+      counts.by_blocks_per_sm = ByNumber<Tally>{work.by_occupancy};
+      counts.by_block_size = ByNumber<Tally>{work.by_block_size};
     }
     if (name.is_check()) {
-      entry["failure_ratio_upper_bound"] = bound_or_null(stored);
-      const FreshOperations& fresh = gpu.standing.total_of(name).fresh;
-      entry["fresh_operations"] = fresh.total;
-      entry["fresh_operations_per_sm"] = fresh.per_sm;
-      const bool has_bound = fresh.per_sm > 0 && stored.failures == 0;
-      entry["rarest_defect_seen"] = has_bound ? Json(rarest_defect_seen(fresh.per_sm)) : Json();
-      if (subject.throughput.get() > 0)
-        entry[fmt::format("{}_per_second", kWorkUnitNames[static_cast<int>(subject.work_unit)])] =
-            subject.throughput.get();
-      total += stored;
-      run += subject.tally;
+      out.kernels.push_back(check_report(std::move(counts), work, stored));
+      out.add(stored.tally, work.tally);
     } else {
-      entry["bug"] = name.bug();
+      out.reproducers.push_back({std::move(counts), name.bug()});
     }
-    out[name.is_check() ? "kernels" : "reproducers"].push_back(std::move(entry));
   }
-  out.update(tally_json(total, run));
-  out["failure_ratio_upper_bound"] = bound_or_null(total);
-  out["reaches_tensor_cores"] = std::ranges::any_of(node.subjects, [&](const SubjectName& name) {
+  out.failure_ratio_upper_bound = bound_on(out.total());
+  out.reaches_tensor_cores = std::ranges::any_of(node.subjects, [&](const SubjectName& name) {
     return name.kind() == SubjectName::Kind::check && gpu.work.subjects.at(name).selected &&
            name.code().reaches_main_tensor_cores(gpu.identity.architecture);
   });
 }
 
-void add_instructions(Json& out, const GpuStatus& gpu) {
-  const std::vector<InstructionStatus> instructions = instructions_of(gpu);
-  const auto least = std::ranges::min_element(instructions, {}, &InstructionStatus::exposure);
-  out["exposure_seconds"] = least != instructions.end() ? Json(least->exposure()) : Json();
-  out["least_tried_instruction"] = least != instructions.end() ? Json(least->row.name) : Json();
-  out["instructions"] = Json::array();
-  for (const InstructionStatus& instruction : instructions) {
-    const auto& [row, position, suspect_sms, wrong_lanes] = instruction;
-    Json entry = {{"name", row.name},
-                  {"pipe", pipe_name(row)},
-                  {"results_per_sm", results_per_sm(row, position.counted_steps())},
-                  {"exposure_seconds", instruction.exposure()}};
-    if (const std::optional<double> count = laps(row, position)) entry["laps"] = *count;
-    if (!wrong_lanes.empty()) entry.update({{"suspect_sms", suspect_sms}, {"wrong_lanes", wrong_lanes}});
-    out["instructions"].push_back(std::move(entry));
+InstructionReport instruction_report(const Row& row, const Total& total) {
+  const WalkPosition position = value_or_zero(total.walked, row.name);
+  InstructionReport out{row.name,
+                        pipe_name(row),
+                        results_per_sm(row, position.counted_steps()),
+                        exposure_seconds(row, position.counted_steps()),
+                        {laps(row, position)}};
+  const WrongPlaces wrong = value_or_zero(total.evidence.by_instruction, row.name);
+  if (wrong.lanes.empty()) return out;
+  std::ranges::set_intersection(wrong.sms, total.evidence.named_sms, std::back_inserter(out.suspect_sms.emplace()));
+  out.wrong_lanes = wrong.lanes;
+  return out;
+}
+
+/// Those that the card has, of the selected checks.
+void add_instructions(GpuReport& out, const GpuStatus& gpu) {
+  for (const char* check : kRowCheckNames) {
+    const auto subject = gpu.work.subjects.find({check});
+    if (subject == gpu.work.subjects.end() || !subject->second.selected) continue;
+    const Total& total = gpu.standing.total_of({check});
+    for (const RowId id : rows_of(check, gpu.identity.architecture))
+      out.instructions.push_back(instruction_report(row_of(id), total));
   }
+  if (out.instructions.empty()) return;
+  const InstructionReport& least =
+      *std::ranges::min_element(out.instructions, {}, &InstructionReport::exposure_seconds);
+  out.exposure_seconds = least.exposure_seconds;
+  out.least_tried_instruction = least.name;
 }
 
-void add_health(Json& out, const GpuStatus& gpu) {
+void add_coverage(GpuReport& out, const GpuStatus& gpu) {
+  const Work& work = gpu.work;
+  // A state of format 1 knows its last trial only by the coverage that it left.
+  UnixTime last_tested = work.last_trial;
+  for (const auto& [subject, total] : gpu.standing.totals)
+    last_tested = std::max({last_tested, total.covered_at, total.tested_at});
+  out.last_tested = Moment::unless_never(last_tested);
+  out.last_pass = Moment::unless_never(gpu.last_pass);
+  out.phase = work.phase;
+  out.untested = gpu.untested;
+  out.sms = work.sm_count;
+  out.sms_covered = static_cast<uint32_t>(work.sms_seen.count());
+  out.memory_covered_bytes = work.memory_bytes;
+  out.capsules_not_run = work.capsules_not_run;
+  out.voted_instead = work.voted_instead;
+  out.faults_planted = work.planted;
+}
+
+void add_failures(GpuReport& out, const Standing& standing) {
+  if (const std::optional<SuspectPeriod> period = suspect_period(standing)) {
+    out.first_failure = Moment::unless_never(period->first_failure);
+    out.suspect_since = Moment::unless_never(period->since.value_or(0));
+  }
+  if (const std::optional<Judgement> link = corrupt_link(standing)) out.corrupt_link = link->text;
+  out.suspect_sms = standing.suspect_sms();
+  out.wrong_tiles_by_sm = {standing.wrong_tiles_by_sm()};
+  out.incident_count = standing.incident_count();
+  out.incidents = standing.diagnosed_incidents();
+}
+
+void add_health(GpuReport& out, const GpuStatus& gpu) {
   const Health& health = gpu.health;
-  const std::optional<double> ecc = health.telemetry.get(Reading::ecc_enabled);
-  out["ecc_mode"] = ecc ? Json(*ecc > 0 ? "on" : "off") : Json();
-  out["health_warnings"] = Json::array();
-  for (const auto& [code, text] : gpu.review.warnings)
-    out["health_warnings"].push_back({{"code", code}, {"text", text}});
-  out["readings_under_load"] = Json::object();
-  for (const auto& [reading, range] : health.vitals.under_load())
-    out["readings_under_load"][name_of(reading)] = {range.lowest, range.mean, range.highest};
+  out.telemetry = health.telemetry;
+  if (const std::optional<double> ecc = health.telemetry.get(Reading::ecc_enabled))
+    out.ecc_mode = *ecc > 0 ? "on" : "off";
+  out.max_temperature_celsius = health.max_temperature;
+  out.max_power_watts = health.max_power;
+  std::vector<HealthWarning>& warnings = out.health_warnings.emplace();
+  for (const auto& [code, text] : gpu.review.warnings) warnings.push_back({{name_of(code)}, text});
+  out.readings_under_load = health.vitals.under_load();
 }
 
-Json link_json(const GpuStatus& from, const GpuStatus& to) {
+Counters counters_of(const GpuStatus& gpu) {
+  const Work& work = gpu.work;
+  Counters counters{.is_unwatched = gpu.standing.is_blind(),
+                    .is_slow = !gpu.review.slow_checks.empty(),
+                    .seconds_by_activity = gpu.usage.seconds_by_activity,
+                    .last_trial = work.last_trial,
+                    .trial_seconds = work.trial_seconds,
+                    .restarts = work.restarts,
+                    .goldens_rebuilt = work.goldens_rebuilt,
+                    .unconfirmed_mismatches = work.unconfirmed_mismatches,
+                    .wrong_tiles_by_sm = work.wrong_tiles_by_sm,
+                    .xids = gpu.health.xids};
+  for (const auto& [name, subject] : work.subjects) {
+    if (!name.is_check()) continue;
+    counters.all_checks += subject.tally;
+    counters.fresh_operations[name.kernel()] = subject.fresh_operations;
+  }
+  return counters;
+}
+
+void add_pictures(GpuReport& out, const GpuStatus& gpu) {
+  std::set<uint32_t>& ids = out.sm_ids.emplace();
+  for (uint32_t sm = 0; sm < kMaxSms; ++sm) {
+    if (gpu.work.sms_seen[sm]) ids.insert(sm);
+  }
+  out.trace = gpu.health.trace.points();
+}
+
+/// For the headline.
+std::string short_reason(const GpuStatus& gpu) {
+  if (gpu.judgement.reason == Reason::unresolved && corrupt_link(gpu.standing)) return "corrupt link";
+  if (gpu.judgement.reason == Reason::unavailable && gpu.needs_drain)
+    return corrupt_link(gpu.standing) ? "corrupt link" : name_of(Reason::needs_reset);
+  if (!gpu.is_too_hot_to_test()) return gpu.judgement.reason_code();
+  return fmt::format("too hot (limit {:.0f} C)", gpu.health.too_hot_from.value_or(0));
+}
+
+GpuReport gpu_report(const GpuStatus& gpu, const NodeStatus& node, Detail detail) {
+  const GpuIdentity& id = gpu.identity;
+  GpuReport out;
+  out.gpu = id.index;
+  out.uuid = id.uuid;
+  out.model = id.model;
+  out.serial = id.serial;
+  out.pci = id.pci;
+  out.vbios = id.vbios;
+  out.part_number = id.part_number;
+  out.short_reason = short_reason(gpu);
+  out.drain = gpu.needs_drain;
+  out.warnings = warnings_of(gpu);
+  out.state = gpu.usage.activity;
+  out.take(gpu.judgement);
+  if (detail == Detail::verdicts) return out;
+  out.holds = gpu.usage.holds;
+  out.next_steps = next_steps(gpu, node);
+  out.counters = {counters_of(gpu)};
+  add_subjects(out, gpu, node, detail);
+  add_instructions(out, gpu);
+  add_coverage(out, gpu);
+  add_failures(out, gpu.standing);
+  add_health(out, gpu);
+  if (detail == Detail::pictures) add_pictures(out, gpu);
+  return out;
+}
+
+LinkReport link_report(const GpuStatus& from, const GpuStatus& to) {
   const Link link = from.links.to(to.identity.uuid);
-  Json out = {{"from", from.identity.index}, {"to", to.identity.index}, {"state", link.state()}, {"error", link.error}};
-  out.update(link.tally());
-  out["kernels"] = Json::object();
+  LinkReport out{link.tally(), from.identity.index, to.identity.index, link.state(), link.error, {}, {link.access}};
   for (const auto& [check, checked] : link.checks) {
-    Json& entry = out["kernels"][name_of(check)] = checked.tally;
-    if (checked.bytes_per_second.get() > 0) entry["bytes_per_second"] = checked.bytes_per_second.get();
+    LinkCheckReport& entry = out.kernels[name_of(check)] = {checked.tally};
+    if (checked.bytes_per_second.get() > 0) entry.bytes_per_second = checked.bytes_per_second.get();
   }
   return out;
 }
@@ -153,159 +241,78 @@ std::string left_out_text(const NodeStatus& node) {
   return node.only_idle && !busy.empty() ? "--only-idle left out these busy GPUs: " + join(busy) : "";
 }
 
-void add_pictures(Json& out, const GpuStatus& gpu) {
-  std::set<uint32_t> in_incidents = out.at("suspect_sms");
-  for (const Incident& incident : gpu.standing.incidents) {
-    if (!incident.cleared) in_incidents.insert(incident.sms.begin(), incident.sms.end());
+void add_selection(Report& report, const NodeStatus& node) {
+  const auto list = [&](bool is_selected, const std::string& check) {
+    (is_selected ? report.selected_kernels : report.deselected_kernels).push_back(check);
+  };
+  for (const Kernel& kernel : all_kernels())
+    list(std::ranges::count(node.subjects, SubjectName{kernel.name}) > 0, kernel.name);
+  for (const LinkCheck check : kLinkChecks) list(std::ranges::count(node.link_checks, check) > 0, name_of(check));
+  for (const SubjectName& name : node.subjects) {
+    if (name.is_capsule() && name.is_check()) list(true, name.kernel());
   }
-  out["sms_in_incidents"] = in_incidents;
-  out["sm_ids"] = out["trace"] = Json::array();
-  for (uint32_t sm = 0; sm < kMaxSms; ++sm) {
-    if (gpu.work.sms_seen[sm] || in_incidents.contains(sm)) out["sm_ids"].push_back(sm);
-  }
-  for (const auto& [seconds, temperature, power] : gpu.health.trace.points())
-    out["trace"].push_back({seconds, temperature, power});
-}
-
-/// For the headline.
-std::string short_reason(const GpuStatus& gpu) {
-  if (gpu.judgement.reason == Reason::unresolved && corrupt_link(gpu.standing)) return "corrupt link";
-  if (gpu.judgement.reason == Reason::unavailable && gpu.needs_drain)
-    return corrupt_link(gpu.standing) ? "corrupt link" : name_of(Reason::needs_reset);
-  if (!gpu.is_too_hot_to_test()) return gpu.judgement.reason_code();
-  return fmt::format("too hot (limit {:.0f} C)", gpu.health.too_hot_from.value_or(0));
-}
-
-/// A state of format 1 knows its last trial only by the coverage that it left.
-UnixTime last_tested(const GpuStatus& gpu) {
-  UnixTime time = gpu.work.last_trial;
-  for (const auto& [subject, total] : gpu.standing.totals) time = std::max({time, total.covered_at, total.tested_at});
-  return time;
-}
-
-Json problem_json(const NodeStatus& node) {
-  return node.problem ? Json{{"cause", node.problem->cause}, {"text", node.problem->text}} : Json();
-}
-
-Json gpu_json(const GpuStatus& gpu, const NodeStatus& node, bool pictures) {
-  const GpuIdentity& id = gpu.identity;
-  const std::optional<Judgement> link = corrupt_link(gpu.standing);
-  Json out = {{"gpu", id.index},
-              {"uuid", id.uuid},
-              {"model", id.model},
-              {"serial", id.serial},
-              {"pci", id.pci},
-              {"vbios", id.vbios},
-              {"part_number", id.part_number},
-              {"state", gpu.usage.activity},
-              {"phase", gpu.work.phase},
-              {"holds", gpu.usage.holds},
-              {"last_pass", time_or_null(gpu.last_pass)},
-              {"last_tested", time_or_null(last_tested(gpu))},
-              {"short_reason", short_reason(gpu)},
-              {"drain", gpu.needs_drain},
-              {"corrupt_link", link ? Json(link->text) : Json()},
-              {"untested", gpu.untested},
-              {"sms", gpu.work.sm_count},
-              {"sms_covered", gpu.work.sms_seen.count()},
-              {"suspect_sms", gpu.standing.suspect_sms()},
-              {"wrong_tiles_by_sm", with_text_keys(gpu.standing.wrong_tiles_by_sm())},
-              {"memory_covered_bytes", gpu.work.memory_bytes},
-              {"capsules_not_run", gpu.work.capsules_not_run},
-              {"voted_instead", gpu.work.voted_instead},
-              {"faults_planted", gpu.work.planted},
-              {"telemetry", gpu.health.telemetry},
-              {"max_temperature_celsius", gpu.health.max_temperature},
-              {"max_power_watts", gpu.health.max_power},
-              {"warnings", warnings_of(gpu)},
-              {"incident_count", gpu.standing.incident_count()},
-              {"incidents", gpu.standing.diagnosed_incidents()}};
-  add_suspect_period(out, suspect_period(gpu.standing));
-  add_judgement(out, gpu.judgement);
-  out["next_steps"] = Json::array();
-  for (const auto& [text, commands] : next_steps(gpu, node))
-    out["next_steps"].push_back({{"text", text}, {"commands", commands}});
-  add_health(out, gpu);
-  add_subjects(out, gpu, node, pictures);
-  add_instructions(out, gpu);
-  if (pictures) add_pictures(out, gpu);
-  return out;
 }
 
 }  // namespace
 
-Json time_or_null(UnixTime time) { return time > 0 ? Json(iso_time(time)) : Json(); }
-
-void add_suspect_period(Json& out, const std::optional<SuspectPeriod>& period) {
-  out["first_failure"] = time_or_null(period ? period->first_failure : 0);
-  out["suspect_since"] = time_or_null(period ? period->since.value_or(0) : 0);
+std::string Mode::tag() const {
+  std::vector<std::string> modes;
+  if (simulated) modes.emplace_back("SIMULATED");
+  if (injected) modes.emplace_back("INJECTED");
+  return modes.empty() ? "" : " [" + join(modes) + "]";
 }
 
-void add_judgement(Json& out, const Judgement& judgement) {
-  out["verdict"] = judgement.verdict();
-  out["reason_code"] = judgement.reason_code();
-  out["reason"] = judgement.text;
+void ReportedVerdict::take(const Judgement& judgement) {
+  *this = {judgement.verdict(), {judgement.reason_code()}, judgement.text};
 }
 
-Json make_report(const NodeStatus& node, bool pictures) {
-  Json report = {{"format", kReportFormat},
-                 {"simulated", node.simulated},
-                 {"injected", node.injected},
-                 {"host", node.host},
-                 {"started", iso_time(node.started)},
-                 {"ended", iso_time(node.now)},
-                 {"seconds", node.seconds_run},
-                 {"version", node.versions.gpusoak},
-                 {"build", node.versions.build},
-                 {"driver", node.versions.driver},
-                 {"seed", node.seed},
-                 {"drain", std::ranges::any_of(node.gpus, &GpuStatus::needs_drain)},
-                 {"finished", node.is_finished},
-                 {"problem", problem_json(node)},
-                 {"libraries", node.libraries}};
-  add_judgement(report, node.judgement);
-  report["selected_kernels"] = report["deselected_kernels"] = report["warnings"] = report["gpus"] = Json::array();
-  for (const Kernel& kernel : all_kernels()) {
-    const bool selected = std::ranges::count(node.subjects, SubjectName{kernel.name}) > 0;
-    report[selected ? "selected_kernels" : "deselected_kernels"].push_back(kernel.name);
+void TrialCounts::add(const Tally& total, const Tally& run) {
+  trials += total.trials;
+  failures += total.failures;
+  run_trials += run.trials;
+  run_failures += run.failures;
+}
+
+std::optional<Speed> CheckReport::speed() const {
+  if (operations_per_second) return Speed{*operations_per_second, WorkUnit::operations};
+  if (bytes_per_second) return Speed{*bytes_per_second, WorkUnit::bytes};
+  return std::nullopt;
+}
+
+void Report::drop_pictures() {
+  for (GpuReport& gpu : gpus) {
+    gpu.sm_ids.reset();
+    gpu.trace.reset();
+    for (SubjectReport& check : gpu.kernels) check.drop_pictures();
+    for (SubjectReport& bug : gpu.reproducers) bug.drop_pictures();
   }
-  for (const LinkCheck check : kLinkChecks) {
-    const bool selected = std::ranges::count(node.link_checks, check) > 0;
-    report[selected ? "selected_kernels" : "deselected_kernels"].push_back(name_of(check));
-  }
-  for (const SubjectName& name : node.subjects) {
-    if (name.is_capsule() && name.is_check()) report["selected_kernels"].push_back(name.kernel());
-  }
-  report["links"] = Json::array();
-  for (const auto& [from, to] : node.pairs()) report["links"].push_back(link_json(from, to));
-  for (const std::string& warning :
-       {node.problem.value_or(Obstacle()).text, node.save_error, node.reload_error, left_out_text(node)}) {
-    if (!warning.empty()) report["warnings"].push_back(warning);
-  }
-  for (const GpuStatus& gpu : node.gpus) report["gpus"].push_back(gpu_json(gpu, node, pictures));
+}
+
+Report make_report(const NodeStatus& node, Detail detail) {
+  Report report;
+  report.host = node.host;
+  report.started = {node.started};
+  report.ended = {node.now};
+  report.seconds = node.seconds_run;
+  report.version = node.versions.gpusoak;
+  report.build = node.versions.build;
+  report.driver = node.versions.driver;
+  report.seed = node.seed;
+  report.drain = std::ranges::any_of(node.gpus, &GpuStatus::needs_drain);
+  report.finished = node.is_finished;
+  report.libraries = node.libraries;
+  report.process = {{node.versions.cuda, node.save_error.empty(), !node.reload_error.empty()}};
+  report.take(node.judgement);
+  report.simulated = node.simulated;
+  report.injected = node.injected;
+  if (node.problem) report.problem = {{name_of(node.problem->cause)}, node.problem->text};
+  for (const GpuStatus& gpu : node.gpus) report.gpus.push_back(gpu_report(gpu, node, detail));
+  if (detail == Detail::verdicts) return report;
+  add_selection(report, node);
+  for (const auto& [from, to] : node.pairs()) report.links.push_back(link_report(from, to));
+  report.warnings = {node.problem.value_or(Obstacle()).text, node.save_error, node.reload_error, left_out_text(node)};
+  std::erase(report.warnings, "");
   return report;
-}
-
-Json verdict_report(const NodeStatus& node) {
-  Json report = {{"simulated", node.simulated},
-                 {"injected", node.injected},
-                 {"problem", problem_json(node)},
-                 {"gpus", Json::array()}};
-  add_judgement(report, node.judgement);
-  for (const GpuStatus& gpu : node.gpus) {
-    add_judgement(report["gpus"].emplace_back(Json{{"gpu", gpu.identity.index},
-                                                   {"uuid", gpu.identity.uuid},
-                                                   {"short_reason", short_reason(gpu)},
-                                                   {"drain", gpu.needs_drain}}),
-                  gpu.judgement);
-  }
-  return report;
-}
-
-Json clearing_report(std::span<const GpuIdentity> cleared) {
-  Json gpus = Json::array();
-  for (const GpuIdentity& gpu : cleared) gpus.push_back({{"gpu", gpu.index}, {"uuid", gpu.uuid}});
-  return {{"cleared", gpus}};
 }
 
 }  // namespace gpusoak

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/report/markup.h"
-#include "daemon/report/report.h"
+#include "daemon/report/renderings.h"
 #include "daemon/support/text.h"
 
 namespace gpusoak {
@@ -21,9 +21,9 @@ class Suite {
                           outcome.empty() ? "" : fmt::format("<{} message=\"{}\"/>", outcome, escape(message)));
   }
 
-  void add_verdict(const Json& judged) {
+  void add_verdict(const ReportedVerdict& judged) {
     constexpr const char* kOutcomes[] = {"", "error", "failure"};
-    add("verdict", kOutcomes[static_cast<int>(verdict_of(judged))], judged.at("reason"));
+    add("verdict", kOutcomes[static_cast<int>(judged.verdict)], judged.reason);
   }
 
   /// A warning fails no test, so it goes with the suite's output.
@@ -45,49 +45,47 @@ class Suite {
 };
 
 /// A link that a verdict doesn't wait for is skipped while it is untested.
-std::string link_suite(const std::string& host, const Json& links) {
+std::string link_suite(const std::string& host, std::span<const LinkReport> links) {
   constexpr std::pair<const char*, const char*> kOutcomes[] = {{"skipped", "it wasn't tested"},
                                                                {"", ""},
                                                                {"skipped", "this pair has no peer access"},
                                                                {"error", "peer access failed to start"},
                                                                {"failure", "it corrupted data"}};
   Suite suite(host + " links");
-  for (const Json& link : links) {
-    const auto& [outcome, message] = kOutcomes[static_cast<int>(link.at("state").get<LinkState>())];
-    suite.add(fmt::format("GPU {} to GPU {}", link.at("from").dump(), link.at("to").dump()), outcome, message);
+  for (const LinkReport& link : links) {
+    const auto& [outcome, message] = kOutcomes[static_cast<int>(link.state)];
+    suite.add(fmt::format("GPU {} to GPU {}", link.from, link.to), outcome, message);
   }
   return links.empty() ? "" : suite.xml();
 }
 
 }  // namespace
 
-std::string report_junit(const Json& report) {
-  const std::string host = report.at("host").get<std::string>() + mode_tag(report);
+std::string report_junit(const Report& report) {
+  const std::string host = report.host + report.tag();
   Suite node(host);
   node.add_verdict(report);
   std::string suites = node.xml();
-  for (const Json& gpu : report.at("gpus")) {
-    Suite suite(fmt::format("{} GPU {} ({})", host, gpu.at("gpu").dump(), gpu.at("uuid").get<std::string>()));
+  for (const GpuReport& gpu : report.gpus) {
+    Suite suite(fmt::format("{} GPU {} ({})", host, gpu.gpu, gpu.uuid));
     suite.add_verdict(gpu);
-    const std::vector<std::string> untested = texts(gpu.at("untested"));
-    for (const Json& check : gpu.at("kernels")) {
-      const std::string name = check.at("kernel");
-      if (check.at("failures") > 0) {
-        suite.add(name, verdict_of(gpu) == Verdict::fail ? "failure" : "error",
-                  fmt::format("{} of {} trials failed", check.at("failures").dump(), check.at("trials").dump()));
+    for (const CheckReport& check : gpu.kernels) {
+      if (check.failures > 0) {
+        suite.add(check.kernel, gpu.verdict == Verdict::fail ? "failure" : "error",
+                  fmt::format("{} of {} trials failed", check.failures, check.trials));
       } else {
-        suite.add(name, std::ranges::count(untested, name) > 0 ? "error" : "", "it didn't cover the GPU");
+        suite.add(check.kernel, std::ranges::count(gpu.untested, check.kernel) > 0 ? "error" : "",
+                  "it didn't cover the GPU");
       }
     }
-    for (const std::string& name : texts(gpu.at("not_applicable")))
-      suite.add(name, "skipped", "the card lacks this unit");
-    for (const std::string& warning : texts(gpu.at("warnings"))) suite.add_output("Warning: " + warning);
+    for (const std::string& name : gpu.not_applicable) suite.add(name, "skipped", "the card lacks this unit");
+    for (const std::string& warning : gpu.warnings) suite.add_output("Warning: " + warning);
     suites += suite.xml();
   }
-  suites += link_suite(host, report.at("links"));
+  suites += link_suite(host, report.links);
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"gpusoak\" time=\"{:.1f}\">\n{}</testsuites>\n",
-      report.at("seconds").get<double>(), suites);
+      report.seconds, suites);
 }
 
 }  // namespace gpusoak

@@ -46,7 +46,7 @@ void Work::add(const Result& result, UnixTime now) {
   if (launch.block > 0) subject.by_block_size[std::bit_ceil(std::max(launch.block, 32U))] += result.tally;
   subject.throughput.add(result.throughput);
   last_trial = now;
-  busy_seconds += result.device_seconds;
+  trial_seconds += result.device_seconds;
   planted += result.planted;
   if (name.is_reproducer()) return;
 

@@ -1,4 +1,4 @@
-// What the reports and the metrics are drawn from: each card's standing in the ledger, its verdict, and what this
+// What a report is made from: each card's standing in the ledger, its verdict, and what this
 // process has measured. The measurements start again with the process. A burn-in's pass of the links rests on them
 // alone.
 #pragma once
@@ -100,7 +100,7 @@ struct Work {
   std::string phase = {};
   std::map<SubjectName, SubjectWork> subjects = {};
   UnixTime last_trial = 0;
-  double busy_seconds = 0;
+  double trial_seconds = 0;
   uint32_t sm_count = 0;
   SmSet sms_seen = {};
   uint64_t memory_bytes = 0;
@@ -123,9 +123,9 @@ struct Work {
 class Trace {
  public:
   struct Point {
-    double seconds;
-    std::optional<double> temperature;
-    std::optional<double> power;
+    double seconds = 0;
+    std::optional<double> temperature = {};
+    std::optional<double> power = {};
   };
 
   void add(const Point& point);

@@ -5,8 +5,7 @@
 #include <set>
 
 #include "daemon/report/markup.h"
-#include "daemon/report/report.h"
-#include "daemon/support/text.h"
+#include "daemon/report/overview.h"
 
 namespace gpusoak {
 namespace {
@@ -44,15 +43,17 @@ std::vector<std::string> findings_of(const Sweep& sweep) {
   return findings;
 }
 
-std::string title_of(const Json& sweep) {
-  return fmt::format("{} on {}{}", sweep.at("subject").get<std::string>(),
-                     sweep.at("card").at("model").get<std::string>(), mode_tag(sweep));
+std::string title_of(const SweepReport& report) {
+  return fmt::format("{} on {}", report.subject.text(), report.heading.card_text());
 }
 
 }  // namespace
 
-Json sweep_json(const Sweep& sweep) {
-  Json out = sweep.total();
+Json sweep_json(const SweepReport& report) {
+  const Sweep& sweep = report.sweep;
+  Json out = report.heading;
+  out.update(sweep.total());
+  out["subject"] = report.subject.text();
   out["cells"] = out["needs"] = out["one_block_costs"] = Json::array();
   for (const Cell& cell : sweep.cells) out["cells"].push_back(cell_json(cell));
   for (const Dependence& need : sweep.needs) out["needs"].push_back(need.code);
@@ -69,30 +70,31 @@ Json sweep_json(const Sweep& sweep) {
   return out;
 }
 
-std::string sweep_text(const Json& sweep) {
+std::string sweep_text(const SweepReport& report) {
   Rows rows{{"Variant", "Threads", "Grid", "Per SM", "Failures", "Trials", "Rate (95% interval)"}};
-  for (const Json& cell : sweep.at("cells")) {
-    rows.push_back({cell.at("variant"), cell.at("block").dump(), cell.at("grid").dump(),
-                    cell.at("blocks_per_sm").dump(), cell.at("failures").dump(), cell.at("trials").dump(),
-                    rate_text(cell.at("lower_bound")) + " to " + rate_text(cell.at("upper_bound"))});
+  for (const auto& [job, tally] : report.sweep.cells) {
+    rows.push_back({job.variant().name, std::to_string(job.launch.block), std::to_string(job.launch.grid),
+                    std::to_string(job.launch.blocks_per_sm), std::to_string(tally.failures),
+                    std::to_string(tally.trials), interval_text(tally)});
   }
-  std::string text = table_text(rows) + "\n" + wrapped(title_of(sweep) + ":");
-  for (const std::string& finding : texts(sweep.at("findings"))) text += wrapped(finding, "  - ");
+  std::string text = table_text(rows) + "\n" + wrapped(title_of(report) + ":");
+  for (const std::string& finding : findings_of(report.sweep)) text += wrapped(finding, "  - ");
   return text;
 }
 
-std::string sweep_page(const Json& sweep) {
+std::string sweep_page(const SweepReport& report) {
   using Row = std::pair<uint32_t, uint32_t>;  // grid and blocks per SM
   std::vector<std::string> variants;
   std::set<uint32_t> blocks;
   std::map<std::string, std::map<Row, std::map<uint32_t, Tally>>> tallies;
-  for (const Json& cell : sweep.at("cells")) {
-    if (!tallies.contains(cell.at("variant"))) variants.push_back(cell.at("variant"));
-    blocks.insert(cell.at("block").get<uint32_t>());
-    tallies[cell.at("variant")][{cell.at("grid"), cell.at("blocks_per_sm")}][cell.at("block")] = cell.get<Tally>();
+  for (const auto& [job, tally] : report.sweep.cells) {
+    const std::string variant = job.variant().name;
+    if (!tallies.contains(variant)) variants.push_back(variant);
+    blocks.insert(job.launch.block);
+    tallies[variant][{job.launch.grid, job.launch.blocks_per_sm}][job.launch.block] = tally;
   }
   // A known bug's failures say nothing against the card.
-  const Hue hue = sweep.at("subject").get<std::string>().find(':') == std::string::npos ? Hue::fault : Hue::calm;
+  const Hue hue = report.subject.is_check() ? Hue::fault : Hue::calm;
   Html headings;
   for (const uint32_t block : blocks) headings += fill("heading", {{"text", std::to_string(block)}});
   Html rows;
@@ -104,9 +106,9 @@ std::string sweep_page(const Json& sweep) {
       rows += fill("row", {{"cells", cells}});
     }
   }
-  return html_document("gpusoak sweep: " + title_of(sweep),
-                       fill("sweep", {{"banner", fill("banner", {{"verdict", ""}, {"text", title_of(sweep)}})},
-                                      {"findings", html_list(texts(sweep.at("findings")))},
+  return html_document("gpusoak sweep: " + title_of(report),
+                       fill("sweep", {{"banner", fill("banner", {{"verdict", ""}, {"text", title_of(report)}})},
+                                      {"findings", html_list(findings_of(report.sweep))},
                                       {"blocks", headings},
                                       {"rows", rows}}));
 }

@@ -62,7 +62,7 @@ void CheckBook::count_link_work(const Gpu& gpu, double seconds, uint32_t planted
   Work& work = work_of(gpu);
   work.phase = "links";
   work.planted += planted;
-  work.busy_seconds += seconds;
+  work.trial_seconds += seconds;
   if (seconds > 0) work.last_trial = recorder_.now();
 }
 

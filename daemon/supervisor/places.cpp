@@ -58,9 +58,9 @@ std::string capsule_flag(const Config& config) {
   return config.capsule_folder.empty() ? "" : " --capsules " + shell_word(config.capsule_folder);
 }
 
-bool is_simulated_state(const fs::path& file) { return file.filename() == "simulated.db"; }
-
-bool is_injected_state(const fs::path& file) { return file.filename() == "injected.db"; }
+Mode mode_of_state(const fs::path& file) {
+  return {file.filename() == "simulated.db", file.filename() == "injected.db"};
+}
 
 Places places_for(const Config& config) {
   const auto all_in = [&](const fs::path& directory, bool rehearsal) {

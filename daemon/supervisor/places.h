@@ -1,6 +1,7 @@
 // Where state, goldens and sockets live.
 #pragma once
 
+#include "daemon/report/report.h"
 #include "daemon/supervisor/config.h"
 #include "daemon/support/files.h"
 
@@ -23,9 +24,8 @@ std::string state_flags(const Config& config);
 /// The same for its capsules.
 std::string capsule_flag(const Config& config);
 std::filesystem::path rehearsal_dir();
-bool is_simulated_state(const std::filesystem::path& file);
-/// Of real GPUs only.
-bool is_injected_state(const std::filesystem::path& file);
+/// By its name, which says `injected` of real GPUs only.
+Mode mode_of_state(const std::filesystem::path& file);
 
 /// Creates the folder, and holds it for as long as the result lives. Nothing if another process keeps it.
 std::optional<FileDescriptor> lock_state_dir(const std::filesystem::path& directory,

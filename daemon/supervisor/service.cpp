@@ -1,8 +1,9 @@
 #include "daemon/supervisor/service.h"
 
-#include "daemon/report/exposition.h"
+#include "daemon/report/headline.h"
 #include "daemon/report/privacy.h"
-#include "daemon/report/report.h"
+#include "daemon/report/renderings.h"
+#include "daemon/report/report_json.h"
 #include "daemon/support/systemd.h"
 #include "kernels/core/build.h"
 
@@ -98,7 +99,7 @@ void Service::tell_systemd() {
   told_systemd_at_ = seconds_run();
   if (!serves_) return;
   supervisor_.publish([this] {
-    return [this, text = headline(verdict_report(status()))] {
+    return [this, text = headline(make_report(status(), Detail::verdicts))] {
       if (serves_) notify_systemd("READY=1\nWATCHDOG=1\nSTATUS=" + text);
     };
   });
@@ -124,23 +125,25 @@ void Service::serve_page(std::string_view path, const HttpServer::Reply& reply) 
 }
 
 Page Service::render(const std::string& path) {
-  if (path == "/metrics") return page_of("text/plain; version=0.0.4; charset=utf-8", render_metrics(status()));
-  const Json report = without_private_values(make_report(status(), path == "/"));
-  if (path == "/") return page_of("text/html; charset=utf-8", report_page(report, true));
-  return page_of("application/json", json_text(report) + "\n");
+  if (path == "/metrics")
+    return page_of("text/plain; version=0.0.4; charset=utf-8", report_metrics(make_report(status(), Detail::pictures)));
+  const Report report = without_private_values(make_report(status(), path == "/" ? Detail::pictures : Detail::counts));
+  if (path == "/") return page_of("text/html; charset=utf-8", report_page(report, Updates::live));
+  return page_of("application/json", json_text(report_json(report)) + "\n");
 }
 
 void Service::obey(const Json& request, bool may_change, const ControlServer::Reply& reply) {
   const std::string command = request.at("command");
   if (command == "status") {
-    return supervisor_.publish([this, pictures = request.value("pictures", false), reply] {
-      return std::bind_front(reply, json_text(make_report(status(), pictures)));
+    const Detail detail = request.value("pictures", false) ? Detail::pictures : Detail::counts;
+    return supervisor_.publish([this, detail, reply] {
+      return std::bind_front(reply, json_text(report_json(make_report(status(), detail))));
     });
   }
   if (!may_change) throw UsageError("this socket only gives the status");
   const auto tell_effect = [this, reply](const Effect& effect) {
-    Json answer = clearing_report(effect.cleared);
-    answer.update({{"free", effect.are_free}, {"unsaved", effect.unsaved}, {"verdicts", verdict_report(status())}});
+    Json answer = effect;
+    answer["verdicts"] = report_json(make_report(status(), Detail::verdicts));
     reply(json_text(answer));
   };
   if (command == "identify")

@@ -29,7 +29,7 @@ bool ask_for_loan(const std::filesystem::path& socket, const LoanRequest& reques
   try {
     const auto answer =
         ask_daemon(socket, json_text({{"command", "lend"}, {"hold", request.hold}, {"gpus", request.uuids}}), 2s);
-    return !answer || Json::parse(*answer).value("free", true);
+    return !answer || Json::parse(*answer).get<Effect>().free;
   } catch (const Refusal&) {
     return true;  // a daemon that doesn't answer is asked again at the next renewal
   }

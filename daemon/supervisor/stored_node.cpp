@@ -17,8 +17,8 @@ void view_stored_node(const Config& config, const std::filesystem::path& file,
   node.take_inventory({.problem = Obstacle{Cause::no_answer, "no daemon is running"}});
   NodeStatus status = node.status();
   status.is_finished = true;
-  status.simulated = is_simulated_state(file);
-  status.injected = is_injected_state(file) || std::ranges::any_of(status.gpus, [](const GpuStatus& gpu) {
+  status.simulated = mode_of_state(file).simulated;
+  status.injected = mode_of_state(file).injected || std::ranges::any_of(status.gpus, [](const GpuStatus& gpu) {
                       return std::ranges::any_of(gpu.standing.incidents, [](const Incident& incident) {
                         return incident.injected && !incident.cleared;
                       });

@@ -5,6 +5,7 @@
 
 #include "daemon/ledger/store.h"
 #include "daemon/supervisor/card_schedule.h"
+#include "daemon/supervisor/effect.h"
 #include "daemon/supervisor/hold_store.h"
 #include "daemon/supervisor/job_log.h"
 #include "daemon/supervisor/loan.h"
@@ -25,13 +26,6 @@ struct Surroundings {
   std::optional<AskLender> ask_lender = {};  ///< if a daemon has the GPUs
   std::string cache_dir = {};
   std::optional<JobLog::Write> write_jobs = {};  ///< a daemon's
-};
-
-/// A command has taken effect.
-struct Effect {
-  std::string unsaved = {};  ///< why it may not last, if so
-  bool are_free = true;      ///< of a pause: no worker is left on its GPUs
-  std::vector<GpuIdentity> cleared = {};
 };
 
 class Supervisor {

@@ -45,9 +45,9 @@ class Screen {
     if (!footer_.empty()) std::fputs(fmt::format("\x1b[?7l{}\x1b[?7h", footer_).c_str(), stderr);
   }
 
-  spdlog::logger logger_{"gpusoak",
-                         std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>(
-                             wants_colour(STDERR_FILENO) ? spdlog::color_mode::always : spdlog::color_mode::never)};
+  spdlog::logger logger_{
+      "gpusoak", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>(
+                     ink_for(STDERR_FILENO) == Ink::coloured ? spdlog::color_mode::always : spdlog::color_mode::never)};
   std::string footer_;
 };
 

@@ -30,6 +30,13 @@ std::string break_lines(const std::string& text, const std::string& lead, size_t
   return lines + line + '\n';
 }
 
+void paint(std::string& text, size_t start, size_t length, Tone tone, Ink ink) {
+  constexpr int kColours[] = {0, 32, 33, 31};
+  if (ink == Ink::plain || tone == Tone::plain) return;
+  text.replace(start, length,
+               fmt::format("\x1b[1;{}m{}\x1b[0m", kColours[static_cast<size_t>(tone)], text.substr(start, length)));
+}
+
 }  // namespace
 
 std::string wrapped(const std::string& text, const std::string& lead) {
@@ -42,51 +49,45 @@ std::string wrapped_command(const std::string& command, const std::string& lead)
   return break_lines(command, lead, lead.size() + 2, " \\");
 }
 
-std::string table_text(const Rows& rows) {
+std::string table_text(const Rows& rows, Ink ink) {
   constexpr size_t kNarrowest = 24;
   std::vector<size_t> widths;
-  for (const auto& row : rows) {
+  for (const TableRow& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].text.size());
   }
   std::string text;
-  for (const auto& row : rows) {
+  for (const TableRow& row : rows) {
     std::string lead;
-    for (size_t i = 0; i + 1 < row.size(); ++i) lead += fmt::format("{:{}}", printable(row[i]), widths[i] + 2);
-    const bool is_one_word = row.back().find(' ') == std::string::npos;
-    const bool has_room =
-        lead.size() + (is_one_word ? row.back().size() : std::min(widths.back(), kNarrowest)) <= kTerminalWidth;
-    if (has_room || row.back().empty()) {
-      text += wrapped(row.back(), lead);
-    } else {
-      text += wrapped("", lead) + wrapped(row.back(), "    ");
+    std::vector<size_t> starts;
+    for (size_t i = 0; i + 1 < row.size(); ++i) {
+      starts.push_back(lead.size());
+      lead += fmt::format("{:{}}", printable(row[i].text), widths[i] + 2);
     }
+    const std::string& last = row.back().text;
+    const bool is_one_word = last.find(' ') == std::string::npos;
+    const bool has_room =
+        lead.size() + (is_one_word ? last.size() : std::min(widths.back(), kNarrowest)) <= kTerminalWidth;
+    std::string lines = has_room || last.empty() ? wrapped(last, lead) : wrapped("", lead) + wrapped(last, "    ");
+    // From the right, since the codes move what follows them.
+    for (size_t i = starts.size(); i-- > 0;) paint(lines, starts[i], row[i].text.size(), row[i].tone, ink);
+    text += lines;
   }
   return text;
 }
 
-bool wants_colour(int descriptor) {
+Ink ink_for(int descriptor) {
   const auto variable = [](const char* name) {
     return std::string_view(std::getenv(name) != nullptr ? std::getenv(name) : "");
   };
-  return isatty(descriptor) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  return isatty(descriptor) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb" ? Ink::coloured
+                                                                                               : Ink::plain;
 }
 
-std::string with_coloured_verdicts(const std::string& text) {
-  constexpr std::pair<std::string_view, int> kColours[] = {{"PASS", 32}, {"pass ", 32},        {"ok so far", 32},
-                                                           {"FAIL", 31}, {"INCONCLUSIVE", 33}, {"inconclusive ", 33}};
-  std::string coloured;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line); coloured += line + '\n') {
-    const size_t start =
-        line.starts_with(' ') ? line.size() : std::min(line.size(), line.find_first_not_of("0123456789 "));
-    for (const auto& [word, colour] : kColours) {
-      const bool is_in_place = start > 0 || std::isupper(word.front()) != 0;
-      if (is_in_place && line.compare(start, word.size(), word) == 0)
-        line.replace(start, word.size(), fmt::format("\x1b[1;{}m{}\x1b[0m", colour, word));
-    }
-  }
-  return coloured;
+std::string painted(const std::string& line, Tone tone, Ink ink) {
+  std::string text = line;
+  paint(text, 0, line.find_first_of(" :"), tone, ink);
+  return text;
 }
 
 }  // namespace gpusoak

@@ -28,6 +28,13 @@ std::string speed_text(double per_second, bool in_bytes);
 std::string rate_text(double rate);
 std::string hex_word(uint32_t word);
 std::string join(std::span<const std::string> items, const char* separator = ", ");
+template <class Numbers>
+std::string join_numbers(const Numbers& numbers, const char* separator = ", ") {
+  std::vector<std::string> items;
+  items.reserve(numbers.size());
+  for (const auto number : numbers) items.push_back(std::to_string(number));
+  return join(items, separator);
+}
 /// Without control characters, so that text from outside can't add lines or drive a terminal.
 std::string printable(std::string text);
 

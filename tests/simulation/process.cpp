@@ -69,7 +69,7 @@ Surroundings Process::surroundings(Holds& holds_file, const std::optional<std::f
   around.ask_lender = [this, send = *lender](const LoanRequest& request, std::function<void(bool)> answered) {
     call_ = std::make_shared<Call>(Call{std::move(answered), world_.seconds + 2});
     send([request, call = call_](Supervisor& daemon) {
-      daemon.lend(request, [call](const Effect& effect) { call->answer = effect.are_free; });
+      daemon.lend(request, [call](const Effect& effect) { call->answer = effect.free; });
     });
   };
   return around;

@@ -1,5 +1,5 @@
 // What events do to verdicts, with the clock passed in.
-#include "daemon/report/report.h"
+#include "daemon/report/renderings.h"
 #include "tests/unit/node_fixture.h"
 
 namespace gpusoak {
@@ -17,8 +17,8 @@ TEST_F(NodeTest, FreshTrialsCountButCoverNothing) {
   hear(0, Note{Note::model_distrusted, "", "rmsd"});
   EXPECT_EQ(reason(), none);
 
-  const Json report = make_report(node().status(), false);
-  EXPECT_NEAR(report["gpus"][0]["kernels"][0]["rarest_defect_seen"].get<double>(), 3.15e-3, 1e-5);
+  const Report report = make_report(node().status(), Detail::counts);
+  EXPECT_NEAR(report.gpus[0].kernels[0].rarest_defect_seen.value_or(0), 3.15e-3, 1e-5);
   std::string text = report_text(report);
   std::ranges::replace(text, '\n', ' ');
   EXPECT_NE(text.find("spoils 1 in 317 operations of rmsd"), std::string::npos) << text;

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/trim.hpp>
 
 #include "daemon/cli/settings.h"
+#include "daemon/ledger/json.h"
 #include "daemon/monitor/scenario.h"
 #include "daemon/report/node_report.h"
 #include "daemon/support/exit.h"
@@ -56,6 +57,8 @@ void refuse_leftovers(const CLI::App& app, const CLI::App* command) {
 void check_scenario(const std::string& path) {
   try {
     read_scenario(path);
+  } catch (const Json::exception& error) {
+    throw UsageError(fmt::format("--scenario: {}: {}", path, problem_text(error)));
   } catch (const std::exception& error) {
     throw UsageError(fmt::format("--scenario: {}: {}", path, error.what()));
   }
@@ -111,7 +114,7 @@ void apply_settings(const CLI::App& command, Config& config) {
     given.insert(setting.name);
     try {
       for (const std::string& value : option->results())
-        setting.apply(config, value.empty() && setting.arity == Setting::flag ? "true" : value);
+        setting.take(config, value.empty() && setting.arity == Setting::flag ? "true" : value);
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("--{}: {}", setting.name, error.what()));
     }

@@ -23,8 +23,8 @@ std::string value_text(const toml::node& node) {
 }
 
 void apply(const Setting& setting, const toml::node& node, Config& config) {
-  if (setting.arity != Setting::many || !node.is_array()) return setting.apply(config, value_text(node));
-  for (const toml::node& item : *node.as_array()) setting.apply(config, value_text(item));
+  if (setting.arity != Setting::many || !node.is_array()) return setting.take(config, value_text(node));
+  for (const toml::node& item : *node.as_array()) setting.take(config, value_text(item));
 }
 
 }  // namespace

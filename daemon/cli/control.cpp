@@ -52,10 +52,10 @@ ExitCode show_status(const Config& config) {
     return ExitCode::inconclusive;
   }
   narrow_to_named(*report, config.gpus);
-  name_suspect_jobs(*report, config);
+  add_local_facts(*report, config, detail_for(config));
   print(config, *report);
   return exit_code(report->verdict,
-                   config.html.empty() || write_output(config.html, report_page(*report, Updates::never)));
+                   config.html.empty() || write_output(config.html, report_page(*report, Occasion::saved)));
 }
 
 ExitCode reload(const Config& config) {

@@ -3,7 +3,7 @@
 
 #include "daemon/ledger/history.h"
 #include "daemon/report/report_json.h"
-#include "daemon/supervisor/config.h"
+#include "daemon/supervisor/stored_node.h"
 
 namespace gpusoak {
 
@@ -12,7 +12,8 @@ std::optional<Json> ask(const Config& config, const char* socket, const Json& re
 /// Nothing if no daemon runs.
 std::optional<Report> daemons_report(const Config& config, Detail detail);
 /// Of all GPUs. Nothing, and a warning, if the file is damaged.
-std::optional<Report> stored_report(const Config& config, const std::filesystem::path& file, Detail detail);
+std::optional<Report> stored_report(const Config& config, const std::filesystem::path& file, Detail detail,
+                                    Recall recall);
 /// The first stored report in which a GPU that the config names is unfit for jobs, with only those GPUs. That is the
 /// one thing that holds while nobody watches the cards.
 std::optional<Report> stored_drain(const Config& config);
@@ -32,7 +33,8 @@ TimeSpan asked_time(const Config& config);
 /// What the state holds against the cards in that time.
 AskedHistory trouble_in_asked_time(const Config& config);
 
-/// Adds a next step that names them to each failed card of a report. Only those who can read the state get these names.
-void name_suspect_jobs(Report& report, const Config& config);
+/// Adds what only the node's own users may read, or what takes the disk: the suspect jobs, the node's serial numbers
+/// and, with pictures, the stored part of the timelines.
+void add_local_facts(Report& report, const Config& config, Detail detail);
 
 }  // namespace gpusoak

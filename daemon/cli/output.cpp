@@ -20,7 +20,7 @@ void print(const Config& config, const Json& document, const std::string& text) 
 
 void print(const Config& config, Report report) {
   report.drop_pictures();
-  print(config, report_json(report), report_text(report, ink_for(STDOUT_FILENO)));
+  print(config, report_json(report), report_text(report, Occasion::live, ink_for(STDOUT_FILENO)));
 }
 
 void check_output_files(const Config& config) {

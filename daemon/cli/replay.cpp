@@ -20,14 +20,12 @@ Incident incident_in_file(const std::string& path) {
     if (incident.id.empty()) throw UsageError(expected + ": it has no id");
     return incident;
   } catch (const Json::exception& error) {
-    throw UsageError(expected + ": " + error.what());
+    throw UsageError(expected + ": " + problem_text(error));
   }
 }
 
 Incident find_incident(const Config& config) {
-  if (std::filesystem::exists(config.arguments.front()) ||
-      config.arguments.front().find_first_of("./") != std::string::npos)
-    return incident_in_file(config.arguments.front());
+  if (is_path(config.arguments.front())) return incident_in_file(config.arguments.front());
   std::vector<std::filesystem::path> files = existing_state_files(config);
   // Incidents of rehearsals can be looked up too. They say what they are.
   for (const char* name : {"injected.db", "simulated.db"}) {

@@ -66,6 +66,21 @@ void add_gpus(Config& config, Text text) {
 
 }  // namespace
 
+void Setting::take(Config& config, const std::string& value) const {
+  apply(config, value);
+  // These say where a run's results go, how it shares the node, or that it is a rehearsal.
+  static const std::set<std::string> kOfOneRun = {"seed",   "state-dir", "listen",   "json",  "simulate",
+                                                  "inject", "html",      "junit",    "since", "until",
+                                                  "hooks",  "only-idle", "fail-fast"};
+  const bool leaves_room_for_jobs = name == "memory" && config.command == Command::serve;
+  if (!commands.contains(Command::burn_in) || kOfOneRun.contains(name) || leaves_room_for_jobs) return;
+  std::vector<std::string>& values = config.test_options[name];
+  if (arity != many) values.clear();
+  const bool is_path = std::set<std::string>{"FILE", "DIR", "PATH", "REPORT"}.contains(placeholder);
+  if (arity != flag) values.push_back(is_path ? parse_path(value).string() : value);
+  if (arity == flag && !parse_boolean(value)) config.test_options.erase(name);
+}
+
 const std::vector<Setting>& settings() {
   using enum Command;
   using enum Setting::Arity;

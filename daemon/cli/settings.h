@@ -43,7 +43,8 @@ inline constexpr CommandInfo kCommands[] = {
      "An incident's id, as status and history show it, or a file that export wrote"},
     {Command::export_incident, "export", "Write one file for the vendor, or print an incident as JSON",
      "--bundle gpu3.tar.gz --gpus 3", "[INCIDENT]",
-     "An incident's id, as status and history show it. With --bundle, it only chooses the GPU."},
+     "An incident's id, as status and history show it. With --bundle, it only chooses the GPU; or name a report that "
+     "burn-in --json wrote, to make the bundle from that."},
     {Command::selftest, "selftest", "Plant faults and show which were caught", "--gpus 0"},
     {Command::clear, "clear", "Start a GPU's verdict again, after a repair", "--gpus 3"},
     {Command::pause, "pause", "Stop testing GPUs, and return once their memory is free",
@@ -69,6 +70,8 @@ struct Setting {
   bool is_taken_by_all = false;  ///< so that a script can give every command the same flags
 
   bool is_for(Command command) const { return is_taken_by_all || commands.contains(command); }
+  /// Applies the value, and notes it if a command that tests again has to have it too.
+  void take(Config& config, const std::string& value) const;
 };
 
 const std::vector<Setting>& settings();

@@ -70,15 +70,14 @@ ExitCode burn_in(const Config& config) {
     if (config.command == Command::burn_in) progress.show(service);
   });
 
-  NodeStatus node = service.status();
-  node.is_finished = true;
-  Report report = make_report(node, detail_for(config));
-  name_suspect_jobs(report, config);
+  Report report = make_report(service.status(), detail_for(config));
+  add_local_facts(report, config, detail_for(config));
   report.history = history;
-  const bool has_page = config.html.empty() || write_output(config.html, report_page(report, Updates::never));
+  const bool has_page = config.html.empty() || write_output(config.html, report_page(report, Occasion::saved));
   const bool has_junit = write_output(config.junit, report_junit(report));
   // After the files, since a terminal can block for good.
   print(config, report);
+  service.show_result();
   return exit_code(report.verdict, has_page && has_junit);
 }
 

@@ -49,7 +49,7 @@ ExitCode summarize(const Config& config) {
   }
   for (NodeReport& report : reports) apply_limits(report, config.limits, config.baseline_model);
 
-  const Fleet fleet = summarize_fleet(std::move(reports), config.expect_hosts);
+  const Fleet fleet = summarize_fleet(std::move(reports), config.expect_hosts, unix_now());
   print(config, fleet_json(fleet), fleet_text(fleet, ink_for(STDOUT_FILENO)));
   const bool written = write_output(config.html, fleet_page(fleet));
   return exit_code(fleet.verdict, written);

@@ -4,6 +4,7 @@
 #include "daemon/cli/output.h"
 #include "daemon/cli/workbench.h"
 #include "daemon/report/sweep_report.h"
+#include "daemon/support/files.h"
 #include "daemon/support/text.h"
 
 namespace gpusoak {
@@ -23,8 +24,7 @@ std::optional<SubjectName> named_subject(const Config& config) {
       throw UsageError("simulated GPUs run no reproducers: a simulated race's rate would be invented");
     return name;
   }
-  const bool is_path = std::filesystem::exists(word) || word.find_first_of("./") != std::string::npos;
-  if (!config.program.empty() || is_path) return std::nullopt;
+  if (!config.program.empty() || is_path(word)) return std::nullopt;
   throw UsageError(unknown_name("kernel", word, valid));
 }
 

@@ -81,7 +81,7 @@ std::optional<std::string> lacking_pair(const Limit& limit, int index, const Mea
     const auto is_it = [&](const LinkSpeed& link) {
       return link.from == wanted.from && link.to == wanted.to && link.check == wanted.check;
     };
-    if (limit.bounds_by_pair.contains(wanted.pair()) && std::ranges::none_of(node.links, is_it))
+    if (other.may_be_linked && limit.bounds_by_pair.contains(wanted.pair()) && std::ranges::none_of(node.links, is_it))
       return fmt::format("{} to GPU {}", limit.name, wanted.to);
   }
   return std::nullopt;

@@ -15,7 +15,8 @@ struct CardMeasurements {
   Ranges under_load = {};
   double seconds_under_load = 0;
   std::optional<std::vector<std::string>> health_warnings = {};  ///< their sentences; an old report has no such list
-  bool has_near_memory = true;                                   ///< as Ready has it
+  bool may_be_linked = true;    ///< the links of a card that has failed, or can't run, are left untested
+  bool has_near_memory = true;  ///< as Ready has it
 };
 
 /// Of one link check over one ordered pair, by the GPUs' indices.

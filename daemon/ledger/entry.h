@@ -122,9 +122,11 @@ struct StateLost {
   std::string why = {};
 };
 
-/// The verdict has changed. Only the history reads this; a verdict is always computed anew.
+/// The verdict has changed. A verdict is always computed anew, so this is for the history, and for reports that are
+/// made with no daemon.
 struct Judged {
   Judgement judgement = {};
+  TestOptions options = {};  ///< of the run that found the card unfit for jobs
 };
 
 /// Something about the card's health that changes no verdict. Only the history reads this.

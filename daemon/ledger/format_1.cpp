@@ -37,7 +37,8 @@ class Conversion {
     append(0, Counted{{}, {.incidents = incident_count}});
     Statement totals(database_, "SELECT kernel, bug, trials, failures, covered_at FROM totals WHERE uuid = ?");
     for (totals.bind(identity_.uuid); totals.step();)
-      append(0, Counted{{totals.text(0), totals.text(1)}, {{totals.count(2), totals.count(3)}, 0, totals.real(4)}});
+      append(0, Counted{{totals.text(0), totals.text(1)},
+                        {{totals.count(2), totals.count(3)}, 0, totals.real(4), 0, totals.real(4)}});
     Statement incidents(database_,
                         "SELECT record, unixepoch(record ->> 'time') FROM incidents WHERE uuid = ? ORDER BY rowid");
     for (incidents.bind(identity_.uuid); incidents.step();) {

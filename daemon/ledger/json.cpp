@@ -24,7 +24,7 @@ BOOST_DESCRIBE_STRUCT(Limit, (), (kind, name, bound, bounds_by_pair))
 BOOST_DESCRIBE_STRUCT(Missed, (), (limit, text, over))
 BOOST_DESCRIBE_STRUCT(Cleared, (), (state_lost_at))
 BOOST_DESCRIBE_STRUCT(StateLost, (), (why))
-BOOST_DESCRIBE_STRUCT(Judged, (), (judgement))
+BOOST_DESCRIBE_STRUCT(Judged, (), (judgement, options))
 BOOST_DESCRIBE_STRUCT(Noted, (), (code, text))
 BOOST_DESCRIBE_STRUCT(LogRead, (), (boot, sequence))
 
@@ -92,6 +92,14 @@ Json parse_within_limits(std::string_view text) {
   SizeCheck check;
   Json::sax_parse(text, &check);
   return Json::parse(text);
+}
+
+std::string problem_text(const Json::exception& error) {
+  if (const auto* const syntax = dynamic_cast<const Json::parse_error*>(&error))
+    return fmt::format("it is cut short, or isn't JSON, at byte {}", syntax->byte);
+  const std::string what = error.what();
+  const std::string text = what.substr(what.find("] ") + 2);
+  return dynamic_cast<const Json::other_error*>(&error) != nullptr ? text : "a field is missing or wrong: " + text;
 }
 
 void to_json(Json& out, const Telemetry& telemetry) {

@@ -15,6 +15,9 @@ inline std::string json_text(const Json& value, int indent = -1) {
 /// nested so deeply or has so many values that it could exhaust the stack or the memory.
 Json parse_within_limits(std::string_view text);
 
+/// What is wrong with a document, without the library's own codes.
+std::string problem_text(const Json::exception& error);
+
 /// A name that this release doesn't know is left out.
 void from_json(const Json& in, Telemetry& telemetry);
 void to_json(Json& out, const Telemetry& telemetry);

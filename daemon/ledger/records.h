@@ -62,6 +62,9 @@ struct Limit {
   std::string key() const { return std::string(name_of(kind)) + " " + name; }
 };
 
+/// The options of a run that say how it tests, by name. A flag has no value.
+using TestOptions = std::map<std::string, std::vector<std::string>>;
+
 /// In rising order of precedence.
 BOOST_DEFINE_ENUM_CLASS(Verdict, pass, inconclusive, fail)
 

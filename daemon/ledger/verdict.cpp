@@ -122,7 +122,7 @@ std::string untested_text(std::vector<std::string> checks) {
 }
 
 std::string heat_text(const Situation& given) {
-  return fmt::format("too hot: testing pauses at {:.0f} C", given.too_hot_from.value_or(0));
+  return fmt::format("too hot: testing pauses at {:.0f} C", given.too_hot_from);
 }
 
 std::optional<Judgement> shortfall(const BurnIn& run, const Situation& given) {

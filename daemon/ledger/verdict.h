@@ -34,7 +34,7 @@ struct Situation {
   Telemetry telemetry = {};
   Activity activity = Activity::unavailable;
   std::vector<std::string> holds = {};
-  std::optional<double> too_hot_from = {};  ///< the temperature at which its load pauses
+  double too_hot_from = 0;  ///< the limit for which its load last paused
   LinkCover links = LinkCover::none_needed;
   std::string unmeasured = {};  ///< why a limit can't be judged, if so
   std::optional<BurnIn> burn_in = {};

@@ -8,18 +8,21 @@
 
 namespace gpusoak {
 
-BOOST_DESCRIBE_STRUCT(FailedCard, (), (gpu, uuid, serial, incident, reason))
-BOOST_DESCRIBE_STRUCT(Outlier, (ReportedVerdict), (host, file, gpus, failures))
+BOOST_DESCRIBE_STRUCT(FailedCard, (), (gpu, uuid, serial, incident, reason, finding, suspect_sms))
+BOOST_DESCRIBE_STRUCT(NodeFinding, (), (gpus, verdict, reason_code, text))
+BOOST_DESCRIBE_STRUCT(SpeedShare, (), (gpu, share))
+BOOST_DESCRIBE_STRUCT(NodeSpeeds, (), (host, kernels, slowest))
+BOOST_DESCRIBE_STRUCT(Outlier, (ReportedVerdict), (host, file, gpus, findings, failures, link_ends))
 BOOST_DESCRIBE_STRUCT(FleetWarning, (), (host, text))
 BOOST_DESCRIBE_STRUCT(LeastTried, (), (host, gpu, exposure_seconds))
 BOOST_DESCRIBE_STRUCT(NodeReport::Past, (), (faults, warnings, worst))
 BOOST_DESCRIBE_STRUCT(RankedNode, (), (host, verdict, exposure_seconds, history))
 BOOST_DESCRIBE_STRUCT(VerdictCounts, (), (pass, inconclusive, fail))
-BOOST_DESCRIBE_STRUCT(Fleet, (Mode), (format, verdict, nodes, gpus, counts, least_tried, outliers, ranking, warnings))
+BOOST_DESCRIBE_STRUCT(Fleet, (Mode),
+                      (format, verdict, made, oldest, newest, nodes, gpus, counts, least_tried, outliers, ranking,
+                       speeds, warnings, next_steps))
 
 namespace {
-
-using FleetWarnings = std::vector<FleetWarning>;
 
 std::string short_name(const std::string& host) { return host.substr(0, host.find('.')); }
 
@@ -37,10 +40,6 @@ void add_missing(std::vector<NodeReport>& reports, std::span<const std::string> 
   }
 }
 
-void warn(FleetWarnings& warnings, const NodeReport& report, const std::string& text) {
-  warnings.push_back({report.host, text});
-}
-
 /// A card can vouch for one node only. Simulated cards have the same UUIDs everywhere, so their run tells them apart.
 void refuse_repeated_cards(std::vector<NodeReport>& reports) {
   std::map<std::string, std::string> files;  // by card
@@ -54,100 +53,69 @@ void refuse_repeated_cards(std::vector<NodeReport>& reports) {
   }
 }
 
-/// Containers may share a host name, so this alone proves nothing.
-void warn_of_repeated_hosts(FleetWarnings& warnings, const std::vector<NodeReport>& reports) {
-  std::map<std::string, std::string> files;  // by host
-  for (const NodeReport& report : reports) {
-    if (report.cards.empty()) continue;
-    const auto [first, is_new] = files.try_emplace(report.host, report.file);
-    if (!is_new) warn(warnings, report, fmt::format("{} and {} are both from this host", first->second, report.file));
-  }
-}
-
-double median_of(const std::vector<NodeReport>& reports, double NodeReport::*figure) {
-  std::vector<double> values;
-  for (const NodeReport& report : reports) {
-    if (!report.cards.empty()) values.push_back(report.*figure);
-  }
-  std::ranges::sort(values);
-  return values.empty() ? 0 : values[values.size() / 2];
-}
-
-void warn_of_weak_reports(FleetWarnings& warnings, const std::vector<NodeReport>& reports) {
-  constexpr double kOldSeconds = 7 * kSecondsPerDay;
-  UnixTime newest = 0;
-  for (const NodeReport& report : reports) newest = std::max(newest, report.ended);
-  const double seconds = median_of(reports, &NodeReport::seconds);
-  const double memory = median_of(reports, &NodeReport::memory_bytes);
-  for (const NodeReport& report : reports) {
-    if (report.cards.empty()) continue;
-    if (report.ended > 0 && newest - report.ended > kOldSeconds)
-      warn(warnings, report,
-           fmt::format("its report is from {}, and the newest from {}", iso_time(report.ended), iso_time(newest)));
-    if (report.seconds < seconds / 2)
-      warn(warnings, report,
-           fmt::format("ran for {}; the median is {}", duration_text(report.seconds), duration_text(seconds)));
-    if (report.memory_bytes < memory / 2) {
-      warn(warnings, report,
-           fmt::format("covered {} of memory; the median is {}", bytes_text(static_cast<uint64_t>(report.memory_bytes)),
-                       bytes_text(static_cast<uint64_t>(memory))));
+/// Each card has its own reason, and those with the same one share a finding.
+std::vector<NodeFinding> findings_of(const NodeReport& report) {
+  std::vector<NodeFinding> findings;
+  for (const NodeReport::Card& card : report.cards) {
+    if (card.verdict == Verdict::pass) continue;
+    const bool is_link_end = card.has_corrupt_link && card.verdict != Verdict::fail;
+    auto same = std::ranges::find(findings, card.finding, &NodeFinding::text);
+    if (same == findings.end()) {
+      same = findings.insert(same, {{},
+                                    is_link_end ? Verdict::fail : card.verdict,
+                                    is_link_end ? name_of(Reason::link_mismatch) : card.reason_code.name,
+                                    card.finding});
     }
+    same->gpus.push_back(card.index);
   }
-}
-
-void pass_on_warnings(FleetWarnings& warnings, const std::vector<NodeReport>& reports) {
-  for (const NodeReport& report : reports) {
-    for (const NodeReport::Card& card : report.cards) {
-      for (const std::string& text : card.warnings) warn(warnings, report, fmt::format("GPU {}: {}", card.index, text));
-    }
-  }
-}
-
-/// Names the nodes whose value isn't the commonest.
-template <class Describe>
-void warn_of_oddities(FleetWarnings& warnings, const std::vector<NodeReport>& reports, Describe describe) {
-  std::map<std::string, size_t> counts;
-  for (const NodeReport& report : reports) counts[describe(report)] += report.cards.empty() ? 0 : 1;
-  const auto usual = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-  for (const NodeReport& report : reports) {
-    if (report.cards.empty() || counts[describe(report)] == usual->second) continue;
-    warn(warnings, report, fmt::format("has {}; most have {}", describe(report), usual->first));
-  }
-}
-
-void warn_of_slow_cards(FleetWarnings& warnings, const std::vector<NodeReport>& reports) {
-  std::map<std::string, std::map<std::string, std::vector<double>>> speeds;  // by model and check
-  for (const NodeReport& report : reports) {
-    for (const CardMeasurements& card : report.measurements.cards) {
-      for (const auto& [check, speed] : card.speeds) speeds[card.identity.model][check].push_back(speed);
-    }
-  }
-  for (auto& [model, by_check] : speeds) {
-    for (auto& [check, all] : by_check) std::ranges::sort(all);
-  }
-  for (const NodeReport& report : reports) {
-    for (const CardMeasurements& card : report.measurements.cards) {
-      std::vector<std::string> slow;
-      for (const auto& [check, speed] : card.speeds) {
-        const std::vector<double>& all = speeds[card.identity.model][check];
-        if (const double share = speed / all[all.size() / 2]; share < 0.9)
-          slow.push_back(fmt::format("{} ({:.0f}%)", check, 100 * share));
-      }
-      if (slow.empty()) continue;
-      warn(warnings, report,
-           fmt::format("GPU {} is slower than its model's median in {}", card.identity.index, join(slow)));
-    }
-  }
+  const bool has_own_reason = findings.empty() || report.is_discounted(Discount::simulated);
+  if (has_own_reason) findings.push_back({{}, report.verdict, report.reason_code.name, report.reason});
+  if (!report.problem.empty() && std::ranges::count(findings, report.problem, &NodeFinding::text) == 0)
+    findings.push_back({{}, Verdict::inconclusive, name_of(Reason::unavailable), report.problem});
+  std::ranges::stable_sort(findings, std::greater(), &NodeFinding::verdict);
+  return findings;
 }
 
 Outlier outlier_of(const NodeReport& report) {
-  Outlier outlier{report, report.host, report.file};
+  Outlier outlier{report, report.host, report.file, {}, findings_of(report)};
   for (const NodeReport::Card& card : report.cards) {
     if (card.verdict != Verdict::pass) outlier.gpus.push_back(card.index);
-    if (card.verdict == Verdict::fail)
-      outlier.failures.push_back({card.index, card.uuid, card.serial, card.incident, card.reason});
+    if (card.verdict != Verdict::fail && !card.has_corrupt_link) continue;
+    (card.verdict == Verdict::fail ? outlier.failures : outlier.link_ends)
+        .push_back({card.index, card.uuid, card.serial, card.incident, card.reason, card.finding, card.suspect_sms});
   }
   return outlier;
+}
+
+NextStep bundle_step(std::span<const NodeReport> reports) {
+  constexpr size_t kMostCommands = 10;
+  NextStep step{"Make a file for the vendor from each failed node's report."};
+  for (const NodeReport& report : reports) {
+    std::vector<int> gpus;
+    for (const NodeReport::Card& card : report.cards) {
+      if (card.has_corrupt_link || (card.verdict == Verdict::fail && card.is_in_its_report)) gpus.push_back(card.index);
+    }
+    if (gpus.empty() || step.commands.size() == kMostCommands) continue;
+    const std::string name = std::filesystem::path(report.file).stem().string() + ".tar.gz";
+    step.commands.push_back(fmt::format("gpusoak export --bundle {} --gpus {} {}", shell_word(name),
+                                        join_numbers(gpus, ","), shell_word(report.file)));
+  }
+  return step;
+}
+
+std::vector<NextStep> steps_for(const Fleet& fleet, std::span<const NodeReport> reports) {
+  std::vector<NextStep> steps;
+  if (fleet.counts.fail > 0) steps.push_back({"Keep the nodes that failed out of production."});
+  if (const NextStep bundles = bundle_step(reports); !bundles.commands.empty()) steps.push_back(bundles);
+  if (std::ranges::any_of(fleet.outliers, [](const Outlier& node) { return node.reason_code == Reason::below_spec; }))
+    steps.push_back({"For a card that is below_spec, check its cooling, power and slot before you return it."});
+  if (fleet.counts.inconclusive > 0)
+    steps.push_back(
+        {"Remove the cause that each inconclusive node gives, and burn it in again with the same options."});
+  if (fleet.nodes == 0) steps.push_back({"Name the files that gpusoak burn-in --json wrote, or their folder."});
+  if (!fleet.warnings.empty())
+    steps.push_back({"Look into the warnings. They change no verdict unless you set a limit."});
+  return steps;
 }
 
 /// A GPU whose report gives no exposure counts as having none.
@@ -184,10 +152,10 @@ std::vector<RankedNode> ranking_of(std::span<const NodeReport> reports) {
 
 }  // namespace
 
-Fleet summarize_fleet(std::vector<NodeReport> reports, std::span<const std::string> expected_hosts) {
+Fleet summarize_fleet(std::vector<NodeReport> reports, std::span<const std::string> expected_hosts, UnixTime now) {
   Fleet fleet;
-  FleetWarnings& warnings = fleet.warnings;
-  warn_of_repeated_hosts(warnings, reports);
+  fleet.made = {now};
+  fleet.warnings = repeated_hosts(reports);
   refuse_repeated_cards(reports);
   add_missing(reports, expected_hosts);
   const bool any_real =
@@ -203,25 +171,22 @@ Fleet summarize_fleet(std::vector<NodeReport> reports, std::span<const std::stri
     constexpr size_t VerdictCounts::*kCounts[] = {&VerdictCounts::pass, &VerdictCounts::inconclusive,
                                                   &VerdictCounts::fail};
     ++(fleet.counts.*kCounts[static_cast<size_t>(report.verdict)]);
+    if (const std::optional<Moment> ended = Moment::unless_never(report.ended)) {
+      fleet.oldest = std::min(*ended, fleet.oldest.value_or(*ended));
+      fleet.newest = std::max(*ended, fleet.newest.value_or(*ended));
+    }
     fleet.gpus += report.cards.size();
     fleet.simulated |= report.simulated;
     fleet.injected |= report.injected;
     if (report.verdict != Verdict::pass) fleet.outliers.push_back(outlier_of(report));
   }
-  warn_of_oddities(warnings, reports, [](const NodeReport& report) {
-    return fmt::format("{} GPU{}", report.cards.size(), report.cards.size() == 1 ? "" : "s");
-  });
-  warn_of_oddities(warnings, reports, [](const NodeReport& report) { return "driver " + report.driver; });
-  warn_of_oddities(warnings, reports,
-                   [](const NodeReport& report) { return fmt::format("{} checks selected", report.checks); });
-  warn_of_weak_reports(warnings, reports);
-  warn_of_slow_cards(warnings, reports);
-  pass_on_warnings(warnings, reports);
-
   if (!reports.empty()) fleet.verdict = reports.front().verdict;
   fleet.nodes = reports.size();
   fleet.least_tried = least_tried_of(reports);
   fleet.ranking = ranking_of(reports);
+  fleet.speeds = compare_speeds(reports);
+  std::ranges::move(fleet_warnings(reports), std::back_inserter(fleet.warnings));
+  fleet.next_steps = steps_for(fleet, reports);
   return fleet;
 }
 

@@ -52,6 +52,15 @@ std::string pass_text(std::span<const GpuReport> gpus) {
   return passed == 1 ? "1 GPU passed" : fmt::format("all {} GPUs passed", passed);
 }
 
+std::vector<std::string> remarks_on_pass(std::span<const GpuReport> gpus) {
+  std::vector<int> warned;
+  for (const GpuReport& gpu : gpus) {
+    if (!gpu.warnings.empty()) warned.push_back(gpu.gpu);
+  }
+  if (warned.empty()) return {pass_text(gpus)};
+  return {pass_text(gpus), "warnings for GPU " + indices_text(warned)};
+}
+
 std::vector<std::string> complaints_of(const Report& report) {
   const std::vector<GpuReport>& gpus = report.gpus;
   const std::vector<Group> groups = groups_of(gpus);
@@ -89,6 +98,15 @@ Tone tone_of(Verdict verdict) {
   return kTones[static_cast<size_t>(verdict)];
 }
 
+Tone tone_of(const GpuReport& gpu) {
+  return std::max(tone_of(gpu.verdict), gpu.warnings.empty() ? Tone::good : Tone::doubtful);
+}
+
+Tone tone_of(const Report& report) {
+  const bool has_warning = std::ranges::any_of(report.gpus, [](const GpuReport& gpu) { return !gpu.warnings.empty(); });
+  return std::max(tone_of(report.verdict), has_warning ? Tone::doubtful : Tone::good);
+}
+
 std::string verdict_word(Verdict verdict, const Mode& mode) {
   constexpr const char* kWords[] = {"PASS", "INCONCLUSIVE", "FAIL"};
   return kWords[static_cast<size_t>(verdict)] + mode.tag();
@@ -96,7 +114,7 @@ std::string verdict_word(Verdict verdict, const Mode& mode) {
 
 std::string headline(const Report& report) {
   const std::string word = verdict_word(report.verdict, report);
-  return one_line(word, report.verdict == Verdict::pass ? std::vector{pass_text(report.gpus)} : complaints_of(report));
+  return one_line(word, report.verdict == Verdict::pass ? remarks_on_pass(report.gpus) : complaints_of(report));
 }
 
 std::string drain_line(const Report& report) {

@@ -7,6 +7,9 @@
 namespace gpusoak {
 
 Tone tone_of(Verdict verdict);
+/// A pass with a warning is doubtful.
+Tone tone_of(const GpuReport& gpu);
+Tone tone_of(const Report& report);
 /// "PASS", or "FAIL [INJECTED]".
 std::string verdict_word(Verdict verdict, const Mode& mode);
 /// At most 80 characters.

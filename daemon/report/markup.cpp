@@ -16,7 +16,7 @@ namespace {
 std::map<std::string, std::string> read_fragments() {
   const std::string opening = "<!-- ";
   std::map<std::string, std::string> fragments;
-  for (const char* file : {"common.html", "report.html", "evidence.html", "sweep.html"}) {
+  for (const char* file : {"common.html", "report.html", "evidence.html", "fleet.html", "sweep.html"}) {
     std::istringstream lines{std::string(page_file(file))};
     std::string name;
     for (std::string line; std::getline(lines, line);) {
@@ -97,6 +97,13 @@ Html html_table(const Rows& rows, const std::string& style) {
 
 Html html_list(std::span<const std::string> items) {
   return items.empty() ? Html() : fill("list", {{"items", fill_each("item", items)}});
+}
+
+Html html_steps(const std::string& id, const std::string& title, std::span<const NextStep> steps) {
+  Html items;
+  for (const NextStep& step : steps)
+    items += fill("step", {{"text", step.text}, {"commands", fill_each("command", step.commands)}});
+  return steps.empty() ? items : fill("steps", {{"id", id}, {"title", title}, {"steps", items}});
 }
 
 Html heat_cell(const Tally& tally, Hue hue) {

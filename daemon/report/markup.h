@@ -30,6 +30,8 @@ Html fill(const std::string& name, std::initializer_list<Field> fields = {});
 /// A fragment with one field, {text}, for each of the texts.
 Html fill_each(const std::string& name, std::span<const std::string> texts);
 
+enum class Updates { never, live };
+
 /// The class by which the style sheet colours it.
 const char* class_of(Tone tone);
 
@@ -39,6 +41,8 @@ std::string html_document(const std::string& title, const Html& body, Updates up
 /// narrow.
 Html html_table(const Rows& rows, const std::string& style = "");
 Html html_list(std::span<const std::string> items);
+/// Nothing without steps.
+Html html_steps(const std::string& id, const std::string& title, std::span<const NextStep> steps);
 
 /// Only a fault of the card is red.
 enum class Hue { fault, calm };

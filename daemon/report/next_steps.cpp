@@ -10,11 +10,62 @@
 namespace gpusoak {
 namespace {
 
+std::string flags_of(const TestOptions& options) {
+  std::string flags;
+  for (const auto& [name, values] : options) {
+    if (values.empty()) flags += " --" + name;
+    for (const std::string& value : values) flags += fmt::format(" --{} {}", name, shell_word(value));
+  }
+  return flags;
+}
+
+/// With every option that the verdict has rested on, so that the next run can't pass by testing less.
+std::string burn_in_command(const NodeStatus& node, TestOptions changes = {}) {
+  changes.merge(TestOptions(node.test_options));
+  return "gpusoak burn-in" + flags_of(changes) + node.state_flags;
+}
+
+NextStep first_step_for(Cause cause) {
+  using enum Cause;
+  switch (cause) {
+    case missing:
+      return {
+          "Compare the cards that the driver shows with those on the bus. Reseat one that is on neither, and check "
+          "its power cables.",
+          {"nvidia-smi -L", "lspci -d 10de:", "dmesg | grep NVRM"}};
+    case no_driver:
+      return {"Install NVIDIA's driver, or find out why it doesn't load. A container has to be given the GPUs.",
+              {"nvidia-smi", "dmesg | grep NVRM"}};
+    case driver_too_old:
+      return {"Install a newer driver. This says which one gpusoak needs:", {"gpusoak --version"}};
+    case no_cuda:
+      return {"Install the driver's CUDA library. A container needs the driver's capability compute.",
+              {"ldconfig -p | grep libcuda"}};
+    case cuda_not_ready:
+      return {"On a node with NVSwitches, start Fabric Manager. Elsewhere, look in the kernel's log.",
+              {"systemctl status nvidia-fabricmanager", "dmesg | grep NVRM"}};
+    case no_answer:
+      return {"See whether the driver answers. If it doesn't, reboot the node.", {"nvidia-smi"}};
+    case no_gpu:
+      return {"See whether the bus and the driver show any card, and whether a variable hides them.",
+              {"lspci -d 10de:", "nvidia-smi -L", "printenv CUDA_VISIBLE_DEVICES"}};
+    default:
+      return {"Remove the cause that the warning gives."};
+  }
+}
+
 class Advisor {
  public:
   Advisor(const GpuStatus& gpu, const NodeStatus& node) : gpu_(gpu), node_(node) {}
 
   std::vector<NextStep> steps() const {
+    std::vector<NextStep> all = steps_for_verdict();
+    if (const NextStep resume = release_holds(); !resume.commands.empty()) all.push_back(resume);
+    return all;
+  }
+
+ private:
+  std::vector<NextStep> steps_for_verdict() const {
     using enum Reason;
     switch (gpu_.judgement.reason) {
       case none:
@@ -50,7 +101,7 @@ class Advisor {
         if (gpu_.is_too_hot_to_test())
           return {{"Check the airflow, the fans and the card's heat sink.", {smi("-q -d TEMPERATURE")}},
                   burn_in("Then test it again.")};
-        return {node_.is_finished ? burn_in("Test it for longer, and let the run finish.")
+        return {node_.is_finished ? longer_burn_in("Test it for longer, and let the run finish.")
                                   : NextStep{"Wait: testing is still under way."}};
       case busy:
         return busy_steps();
@@ -58,7 +109,7 @@ class Advisor {
         return {{"Remove the cause that is given above. gpusoak has no verdict on this GPU until it can test it.",
                  {smi("-q")}}};
       case hung:
-        return {kernel_log(), burn_in("One hang proves nothing, and a second fails the GPU. Test it further.")};
+        return {kernel_log(), longer_burn_in("One hang proves nothing, and a second fails the GPU. Test it further.")};
       case missing:
         return {{"See whether the driver finds the card, and why not.", {"nvidia-smi -L", "dmesg | grep NVRM"}},
                 {"If it was removed on purpose, tell gpusoak so.", {on_gpu("clear")}}};
@@ -81,14 +132,18 @@ class Advisor {
     return {};
   }
 
- private:
   std::string command(const std::string& words) const { return "gpusoak " + words + node_.state_flags; }
   std::string on_gpu(const std::string& words) const { return command(words + " --gpus " + gpu_.identity.uuid); }
   std::string smi(const char* words) const { return fmt::format("nvidia-smi {} -i {}", words, gpu_.identity.uuid); }
 
   static NextStep drain(const std::string& why) { return {"Drain the node. " + why}; }
   static NextStep kernel_log() { return {"Look for Xid errors in the kernel's log.", {"dmesg | grep NVRM"}}; }
-  NextStep burn_in(const std::string& why) const { return {why, {on_gpu("burn-in") + node_.capsule_flag}}; }
+  NextStep burn_in(const std::string& why) const { return {why, {burn_in_command(node_)}}; }
+  NextStep longer_burn_in(const std::string& why) const {
+    constexpr double kUsualSeconds = 3600;
+    const double seconds = node_.is_finished ? std::max(kUsualSeconds, 2 * node_.seconds_run) : kUsualSeconds;
+    return {why, {burn_in_command(node_, {{"duration", {fmt::format("{:.0f}h", seconds / 3600)}}})}};
+  }
   NextStep inspect_links() const {
     if (gpu_.health.telemetry.is_raised(Reading::nvlinks_up))
       return {"Check the links' error counters.", {smi("nvlink --errorcounters")}};
@@ -126,8 +181,7 @@ class Advisor {
             {on_gpu(fmt::format("export --bundle gpu{}.tar.gz", gpu_.identity.index))}};
   }
   NextStep retest(const std::string& when) const {
-    return {when + ", clear the verdict and test the GPU again.",
-            {on_gpu("clear"), command("burn-in") + node_.capsule_flag}};
+    return {when + ", clear the verdict and test the GPU again.", {on_gpu("clear"), burn_in_command(node_)}};
   }
 
   /// Before the last step. A running daemon has to give the GPU up first.
@@ -138,32 +192,48 @@ class Advisor {
              std::string_view(name_of(incident.kind)) == gpu_.judgement.reason_code();
     });
     if (first == incidents.end()) return steps;
-    const std::string capsules = first->subject().is_capsule() ? node_.capsule_flag : "";
+    TestOptions options = node_.test_options;
+    std::erase_if(options, [](const auto& option) {
+      return option.first != "capsules" && option.first != "cublaslt" && option.first != "mps";
+    });
     steps.insert(
         steps.end() - 1,
         {"To see the failure again, replay it. A rare fault may not come back, and that doesn't clear the card.",
-         {on_gpu("pause"), command("replay " + first->id + capsules), on_gpu("resume")}});
+         {on_gpu("pause"), command("replay " + first->id + flags_of(options)), on_gpu("resume")}});
     return steps;
   }
 
+  std::string expected_gpus() const {
+    const auto option = node_.test_options.find("expect-gpus");
+    return option == node_.test_options.end() ? "" : flags_of({*option});
+  }
+
   std::vector<NextStep> busy_steps() const {
-    if (gpu_.usage.holds.empty())
-      return {{"Wait for the job to end, or drain the node. To see what uses the GPU:", {smi("-q -d PIDS")}}};
+    if (!gpu_.usage.holds.empty()) return {};
+    return {{"Wait for the job to end, or drain the node. To see what uses the GPU:", {smi("-q -d PIDS")}}};
+  }
+
+  /// A burn-in ends its loan by itself.
+  NextStep release_holds() const {
     NextStep release{"If the job or the person that paused it is done, release the hold."};
-    for (const std::string& hold : gpu_.usage.holds) release.commands.push_back(on_gpu("resume --hold " + hold));
-    return {release};
+    for (const std::string& hold : gpu_.usage.holds) {
+      if (hold.starts_with(kLoanPrefix)) continue;
+      release.commands.push_back(on_gpu("resume") + (hold == kUsualHold ? "" : " --hold " + shell_word(hold)));
+    }
+    return release;
   }
 
   std::vector<NextStep> unresolved_steps() const {
     const auto open = gpu_.standing.latest<Suspected>();
     if (!open || open->fact.partners.empty())
-      return {burn_in("Test it further, which may fail it."), retest("If nothing else shows")};
+      return {longer_burn_in("Test it further, which may fail it."), retest("If nothing else shows")};
     const std::string cause = "Either card may be at fault, or what connects them.";
     return {corrupt_link(gpu_.standing) ? drain(cause)
                                         : NextStep{"Keep jobs that use several GPUs off this node. " + cause},
             inspect_links(),
             {"Test all links for longer, which may single out one card.",
-             {command("burn-in --kernels peer_copy,peer_access --duration 10m")}},
+             {command("burn-in --kernels peer_copy,peer_access --duration 10m" + expected_gpus())}},
+            bundle(),
             retest("After the repair")};
   }
 
@@ -174,5 +244,12 @@ class Advisor {
 }  // namespace
 
 std::vector<NextStep> next_steps(const GpuStatus& gpu, const NodeStatus& node) { return Advisor(gpu, node).steps(); }
+
+std::vector<NextStep> next_steps(const NodeStatus& node) {
+  if (!node.problem || node.is_stored) return {};
+  std::vector steps{first_step_for(node.problem->cause)};
+  if (node.is_finished) steps.push_back({"Then test the node again.", {burn_in_command(node)}});
+  return steps;
+}
 
 }  // namespace gpusoak

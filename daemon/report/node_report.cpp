@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "daemon/report/findings.h"
 #include "daemon/report/report_json.h"
 #include "daemon/support/exit.h"
 
@@ -10,19 +11,23 @@ namespace {
 
 NodeReport::Card card_of(const GpuReport& gpu) {
   const auto first = std::ranges::find(gpu.incidents, false, &Incident::cleared);
-  return {gpu.gpu,
+  return {gpu,
+          gpu.gpu,
           gpu.model,
-          gpu.verdict,
-          gpu.reason,
           gpu.uuid,
           gpu.serial,
+          main_finding(gpu),
           first == gpu.incidents.end() ? "" : first->id,
+          gpu.suspect_sms,
+          gpu.corrupt_link.has_value(),
+          true,
           gpu.warnings,
           gpu.exposure_seconds};
 }
 
 CardMeasurements measurements_of(const GpuReport& gpu, std::span<const std::string> selected) {
   CardMeasurements card{.identity = gpu.identity(), .under_load = gpu.readings_under_load};
+  card.may_be_linked = gpu.verdict == Verdict::pass || gpu.reason_code == Reason::below_spec;
   for (const char* check : kLinkCheckNames) {
     if (std::ranges::count(selected, check) > 0) card.checks.insert(check);
   }
@@ -60,8 +65,9 @@ std::optional<NodeReport::Past> past_of(const AskedHistory& history) {
 /// A verdict only ever gets worse.
 void object(NodeReport& report, NodeReport::Card& card, const Judgement& objection) {
   if (objection.verdict() > card.verdict) {
-    card.verdict = objection.verdict();
-    card.reason = objection.text;
+    card.take(objection);
+    card.finding = objection.text;
+    card.is_in_its_report = false;
   }
   if (objection.verdict() > report.verdict)
     report.take(Judgement{objection.reason, fmt::format("GPU {}: {}", card.index, objection.text)});
@@ -80,6 +86,7 @@ NodeReport read_node_report(const std::filesystem::path& path) {
     report.checks = saved.selected_kernels.size();
     report.ended = saved.ended.time;
     report.seconds = saved.seconds;
+    report.problem = saved.problem.value_or(NodeProblem()).text;
     report.take(saved);
     report.simulated = saved.simulated;
     report.injected = saved.injected;

@@ -13,14 +13,16 @@ BOOST_DEFINE_ENUM_CLASS(Discount, missing, broken, simulated, duplicate)
 
 /// The little of a report that a summary needs, so that thousands fit in memory.
 struct NodeReport : ReportedVerdict, Mode {
-  struct Card {
+  struct Card : ReportedVerdict {
     int index = 0;
     std::string model = {};
-    Verdict verdict = Verdict::inconclusive;
-    std::string reason = {};
     std::string uuid = {};
     std::string serial = {};
+    std::string finding = {};   ///< as main_finding() has it
     std::string incident = {};  ///< the first since the last clear
+    std::set<uint32_t> suspect_sms = {};
+    bool has_corrupt_link = false;
+    bool is_in_its_report = true;  ///< its verdict doesn't come from the summary's own limits
     std::vector<std::string> warnings = {};
     std::optional<double> exposure_seconds = {};
   };
@@ -34,7 +36,8 @@ struct NodeReport : ReportedVerdict, Mode {
 
   std::string file = {};
   std::string host = {};
-  std::string run = {};  ///< its own host name and seed, which only a copy shares
+  std::string problem = {};  ///< of the whole node
+  std::string run = {};      ///< its own host name and seed, which only a copy shares
   std::string driver = {};
   size_t checks = 0;
   UnixTime ended = 0;

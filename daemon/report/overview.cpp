@@ -10,8 +10,6 @@
 namespace gpusoak {
 namespace {
 
-std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
-
 TableCell state_cell(const GpuReport& gpu, const Report& report) {
   if (gpu.state == Activity::yielded) return "busy";
   if (gpu.state == Activity::paused) return "paused";
@@ -20,8 +18,14 @@ TableCell state_cell(const GpuReport& gpu, const Report& report) {
   return gpu.state == Activity::testing ? "testing" : "not testing";
 }
 
-std::string age_text(const GpuReport& gpu, const Report& report) {
+/// An age is true only while the report is new. A time of the report's own day needs no date.
+std::string tested_text(const GpuReport& gpu, const Report& report, Occasion occasion) {
   if (!gpu.last_tested) return "never";
+  if (occasion != Occasion::live || report.finished) {
+    const std::string time = gpu.last_tested->text();
+    const size_t split = time.find('T');
+    return day_of(gpu.last_tested->time) == day_of(report.ended.time) ? time.substr(split + 1) : time.substr(0, split);
+  }
   const double age = report.ended.time - gpu.last_tested->time;
   return age < 3 ? "just now" : duration_text(age) + " ago";
 }
@@ -80,6 +84,7 @@ TableCell link_cell(const LinkReport& link) {
 
 /// How rare a defect the GPUs that passed would have shown. Each check counts as on the GPU that ran least of it.
 std::optional<std::string> rarity_line(const Report& report) {
+  if (report.verdict != Verdict::pass) return std::nullopt;
   std::map<std::string, double> rates;
   for (const GpuReport& gpu : report.gpus) {
     if (gpu.verdict != Verdict::pass) continue;
@@ -133,8 +138,26 @@ std::string node_line(const Report& report) {
   std::vector<std::string> parts;
   parts.reserve(models.size() + 1);
   for (const auto& [model, count] : models) parts.push_back(fmt::format("{} x {}", count, model));
+  if (report.gpus.size() < report.node_gpus && !parts.empty())
+    parts = {fmt::format("{} of its {} GPUs ({})", report.gpus.size(), report.node_gpus,
+                         models.size() == 1 ? models.begin()->first : join(parts))};
   if (!report.driver.empty()) parts.push_back("driver " + report.driver);
   return report.host + (parts.empty() ? "" : ": ") + join(parts);
+}
+
+std::optional<std::string> serials_line(const Report& report) {
+  const auto& [system, board, chassis] = report.serials;
+  std::vector<std::string> parts;
+  for (const auto& [what, serial] : {std::pair("system", system), {"board", board}, {"chassis", chassis}}) {
+    if (!serial.empty()) parts.push_back(fmt::format("{} {}", what, serial));
+  }
+  return parts.empty() ? std::nullopt : std::optional("The node's serial numbers: " + join(parts) + ".");
+}
+
+std::string period_line(const Report& report) {
+  if (report.seed.empty()) return fmt::format("Made from the stored evidence at {}.", report.ended.text());
+  return fmt::format("Ran for {} until {}, with seed {}.", duration_text(report.seconds), report.ended.text(),
+                     report.seed);
 }
 
 std::optional<std::string> exposure_line(const Report& report) {
@@ -161,20 +184,26 @@ std::vector<std::string> notices_of(const Report& report) {
   return notices;
 }
 
-Rows verdict_rows(const Report& report) {
+Rows verdict_rows(const Report& report, Occasion occasion) {
   Rows rows{{"GPU", "Verdict", "State", "Tested", "Trials", "Failures", "SMs", "Memory"}};
   for (const GpuReport& gpu : report.gpus) {
     // The last two are known only once this process has had a worker on the card.
     rows.push_back({std::to_string(gpu.gpu),
-                    {gpu.verdict == Verdict::fail ? "FAIL" : name_of(gpu.verdict), tone_of(gpu.verdict)},
+                    {gpu.verdict == Verdict::fail ? "FAIL" : name_of(gpu.verdict), tone_of(gpu)},
                     state_cell(gpu, report),
-                    age_text(gpu, report),
+                    tested_text(gpu, report, occasion),
                     count_text(static_cast<double>(gpu.trials)),
                     count_text(static_cast<double>(gpu.failures)),
                     gpu.sms_covered > 0 ? fmt::format("{}/{}", gpu.sms_covered, gpu.sms) : "-",
                     gpu.memory_covered_bytes > 0 ? bytes_text(gpu.memory_covered_bytes) : "-"});
   }
   return rows;
+}
+
+bool shows_tables(const Report& report, Occasion occasion) {
+  return std::ranges::any_of(report.gpus, [&](const GpuReport& gpu) {
+    return occasion != Occasion::for_vendor || gpu.failures > 0 || !gpu.drain;
+  });
 }
 
 Rows speed_rows(const Report& report) {
@@ -230,58 +259,17 @@ std::vector<const GpuReport*> gpus_needing_attention(const Report& report) {
   return gpus;
 }
 
-std::string outcome_of(const GpuReport& gpu) {
-  if (gpu.verdict == Verdict::pass) return gpu.warnings.empty() ? "passed" : "passed, with warnings";
-  return fmt::format("{}, {}", gpu.verdict == Verdict::fail ? "FAIL" : "inconclusive", gpu.short_reason);
+const char* steps_heading(Occasion occasion) {
+  return occasion == Occasion::for_vendor ? "How to repeat it" : "What to do";
 }
 
-std::string identity_line(const GpuReport& gpu) {
-  return fmt::format("{}, serial {}, {}, PCI {}, part {}, VBIOS {}{}", or_dash(gpu.model), or_dash(gpu.serial),
-                     or_dash(gpu.uuid), or_dash(gpu.pci), or_dash(gpu.part_number), or_dash(gpu.vbios),
-                     gpu.ecc_mode ? ", ECC " + *gpu.ecc_mode : "");
-}
-
-std::vector<std::string> findings_on(const GpuReport& gpu) {
-  std::vector<std::string> findings;
-  if (gpu.verdict != Verdict::pass) findings.push_back(gpu.reason);
-  // Checks whose failures follow the same thing share a line.
-  std::map<std::pair<std::string, std::vector<uint32_t>>, std::map<std::string, std::string>> diagnoses;
-  for (const Incident& incident : gpu.incidents) {
-    if (!incident.cleared && incident.diagnosis)
-      diagnoses[{incident.diagnosis->follows, incident.diagnosis->suspect_sms}][incident.kernel] =
-          incident.diagnosis->text;
+std::string steps_text(std::span<const NextStep> steps, const char* heading, const std::string& indent) {
+  std::string text = steps.empty() ? "" : fmt::format("{}{}:\n", indent, heading);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    text += wrapped(steps[i].text, fmt::format("{}{}. ", indent, i + 1));
+    for (const std::string& command : steps[i].commands) text += wrapped_command(command, indent + "     ");
   }
-  for (const auto& [cause, by_check] : diagnoses) {
-    std::vector<std::string> others;
-    for (const auto& [check, text] : by_check) others.push_back(check);
-    others.erase(others.begin());
-    findings.push_back(fmt::format("the failure of {} {}{}", by_check.begin()->first, by_check.begin()->second,
-                                   others.empty() ? "" : "; the same goes for " + join(others)));
-  }
-  constexpr size_t kInstructionsListed = 5;
-  size_t wrong_instructions = 0;
-  for (const InstructionReport& instruction : gpu.instructions) {
-    const std::vector<uint32_t>& sms = instruction.suspect_sms.or_default();
-    if (sms.empty()) continue;
-    ++wrong_instructions;
-    if (wrong_instructions <= kInstructionsListed)
-      findings.push_back(fmt::format("{} was wrong on SM {}", instruction.name, join_numbers(sms)));
-  }
-  if (wrong_instructions > kInstructionsListed)
-    findings.push_back(
-        fmt::format("--json lists {} more instructions that were wrong", wrong_instructions - kInstructionsListed));
-  const auto worst = std::ranges::max_element(gpu.kernels, {}, &CheckReport::failures);
-  if (worst != gpu.kernels.end() && worst->failures > 0)
-    findings.push_back(fmt::format("in all, {} was wrong in {} of {} trials, or {}", worst->kernel, worst->failures,
-                                   worst->trials, rate_text(worst->total().ratio())));
-  if (gpu.first_failure) {
-    findings.push_back(fmt::format("it first failed at {}, and {}", gpu.first_failure->text(),
-                                   gpu.suspect_since
-                                       ? "is suspect since " + gpu.suspect_since->text()
-                                       : "too little was tested before that to say since when it is suspect"));
-  }
-  if (gpu.reason_code != Reason::busy && !gpu.holds.empty()) findings.push_back("paused by " + join(gpu.holds));
-  return findings;
+  return text;
 }
 
 std::vector<std::string> scope_of(const Report& report) {

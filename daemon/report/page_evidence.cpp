@@ -2,7 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "daemon/report/findings.h"
+#include "daemon/report/headline.h"
 #include "daemon/report/overview.h"
+#include "daemon/report/page_timeline.h"
 
 namespace gpusoak {
 namespace {
@@ -37,6 +42,25 @@ Html sm_map(const GpuReport& gpu) {
                            : fmt::format("The solid frame marks what is blamed: SM {}.", join_numbers(suspects));
   if (any_wrong) legend += " A dashed frame marks an SM that gave a wrong result.";
   return fill("sms", {{"cells", cells}, {"legend", legend}});
+}
+
+/// The least tried pipe first.
+Html exposure_by_pipe(const GpuReport& gpu) {
+  constexpr size_t kNamed = 3;
+  std::vector<InstructionReport> instructions = gpu.instructions;
+  std::ranges::stable_sort(instructions, {}, &InstructionReport::exposure_seconds);
+  Rows rows{{"Pipe", "Exposure", "Least tried instructions"}};
+  std::map<std::string, size_t> counts;
+  for (const InstructionReport& instruction : instructions) {
+    const size_t place = counts[instruction.pipe]++;
+    if (place == 0) {
+      rows.push_back({instruction.pipe, training_text(instruction.exposure_seconds), instruction.name});
+    } else if (place < kNamed) {
+      const auto is_its_pipe = [&](const TableRow& row) { return row.front().text == instruction.pipe; };
+      std::ranges::find_if(rows, is_its_pipe)->back().text += ", " + instruction.name;
+    }
+  }
+  return instructions.empty() ? Html() : fill("exposure", {{"table", html_table(rows, "pipes")}});
 }
 
 struct Chart {
@@ -144,6 +168,8 @@ Html incident_details(const Incident& incident, bool open) {
     facts.push_back(fmt::format("The trial had form {} and seed {}.", incident.form, incident.seed));
   if (!incident.versions.library.empty()) facts.push_back("It ran through " + incident.versions.library + ".");
   if (!incident.sms.empty()) facts.push_back("The wrong results came from SM " + join_numbers(incident.sms) + ".");
+  if (const auto lane = lane_text(incident))
+    facts.push_back(fmt::format("{} was wrong on {}.", incident.instruction, *lane));
   if (incident.diagnosis) facts.push_back("The failure " + incident.diagnosis->text + ".");
   if (const auto& others = incident.second_opinions; others && others->answered > 0)
     facts.push_back(fmt::format("Other GPUs that ran the same trial: {}. With the same wrong bits: {}.",
@@ -180,10 +206,13 @@ Html incident_list(const GpuReport& gpu) {
   }
   const auto folded = [&](const std::string& id, const char* title, const Html& incidents) {
     if (incidents.markup.empty()) return Html();
-    return fill("folded_incidents", {{"id", id + gpu.uuid}, {"title", title}, {"incidents", incidents}});
+    return fill("folded", {{"id", id + gpu.uuid}, {"title", title}, {"body", incidents}});
   };
   Html all;
-  if (count > 0) all = fill("incidents", {{"count", std::to_string(gpu.incident_count)}, {"shown", shown}});
+  const std::string kept = count < gpu.incident_count
+                               ? fmt::format("{} of {}: the first and the latest are kept", count, gpu.incident_count)
+                               : std::to_string(count);
+  if (count > 0) all = fill("incidents", {{"count", kept}, {"shown", shown}});
   all += folded("later-", "Later incidents", later);
   all += folded("cleared-", "Incidents from before the last clear, which no longer count", cleared);
   return all;
@@ -198,12 +227,16 @@ Html shape_tables(std::span<const ShapeRow> rows, Hue hue) {
   return tables;
 }
 
-Html evidence_on(const GpuReport& gpu, bool open) {
+Html evidence_on(const GpuReport& gpu, Moment now, bool open) {
   const std::vector<std::string>& untested = gpu.untested;
   return fill("evidence",
               {{"uuid", gpu.uuid},
                {"index", std::to_string(gpu.gpu)},
-               {"verdict", name_of(gpu.verdict)},
+               {"class", class_of(tone_of(gpu))},
+               {"outcome", outcome_of(gpu)},
+               {"serial", gpu.serial},
+               {"timeline", timeline_on(gpu, now)},
+               {"exposure", exposure_by_pipe(gpu)},
                {"open", open_if(open)},
                {"identity", identity_line(gpu)},
                {"untested", untested.empty()

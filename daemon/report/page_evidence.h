@@ -5,7 +5,7 @@
 
 namespace gpusoak {
 
-Html evidence_on(const GpuReport& gpu, bool open);
+Html evidence_on(const GpuReport& gpu, Moment now, bool open);
 
 /// A row of a table of launch shapes: checks or reproducers from a report, whose trials are added up.
 struct ShapeRow {

@@ -46,7 +46,12 @@ Report without_private_values(Report report) {
     std::ranges::fill(gpu.holds, kPrivate);
     for (NextStep& step : gpu.next_steps) make_public(step.commands);
     for (Incident& incident : gpu.incidents) incident = without_private_values(std::move(incident));
+    if (!gpu.timeline) continue;
+    for (JobPeriod& job : gpu.timeline->jobs) job.name = kPrivate;
+    for (Trouble& event : gpu.timeline->events) event.text = public_text(event.text);
   }
+  if (!report.history || !report.history->events) return report;
+  for (Trouble& event : *report.history->events) event.text = public_text(event.text);
   return report;
 }
 

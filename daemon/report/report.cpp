@@ -23,11 +23,10 @@ std::vector<std::string> warnings_of(const GpuStatus& gpu) {
     warnings.emplace_back("its health can't be read");
   if (!gpu.health.reports_xids)
     warnings.emplace_back("the driver offers no Xid events for this card, so none would be seen");
-  if (!gpu.review.slow_checks.empty())
-    warnings.push_back("over 10% slower than the others of its model in " + join(gpu.review.slow_checks));
+  if (!gpu.review.slow_checks.empty()) warnings.push_back(kSlowerThanNeighbours + join(gpu.review.slow_checks));
   if (const double seconds = gpu.usage.seconds_in(Activity::cooling); seconds > 0)
     warnings.push_back(fmt::format("it was too hot, so testing paused for {}; the limit is {:.0f} C",
-                                   duration_text(seconds), gpu.health.too_hot_from.value_or(0)));
+                                   duration_text(seconds), gpu.health.too_hot_from));
   std::vector<std::string> throttles;
   throttles.reserve(gpu.health.throttled_by.size());
   for (const Throttle throttle : gpu.health.throttled_by) throttles.emplace_back(name_of(throttle));
@@ -118,7 +117,6 @@ void add_instructions(GpuReport& out, const GpuStatus& gpu) {
 
 void add_coverage(GpuReport& out, const GpuStatus& gpu) {
   const Work& work = gpu.work;
-  // A state of format 1 knows its last trial only by the coverage that it left.
   UnixTime last_tested = work.last_trial;
   for (const auto& [subject, total] : gpu.standing.totals)
     last_tested = std::max({last_tested, total.covered_at, total.tested_at});
@@ -140,6 +138,15 @@ void add_failures(GpuReport& out, const Standing& standing) {
     out.suspect_since = Moment::unless_never(period->since.value_or(0));
   }
   if (const std::optional<Judgement> link = corrupt_link(standing)) out.corrupt_link = link->text;
+  for (const auto& [open, time, run] : standing.all<Suspected>()) {
+    if (open.kind == IncidentKind::link_mismatch) out.link_partners.insert(open.partners.begin(), open.partners.end());
+  }
+  for (const auto& [missed, time, run] : standing.all<Missed>()) {
+    const Limit& limit = missed.limit;
+    double lowest = limit.bounds_by_pair.empty() ? limit.bound : limit.bounds_by_pair.begin()->second;
+    for (const auto& [pair, bound] : limit.bounds_by_pair) lowest = std::min(lowest, bound);
+    out.missed_limits.push_back({{name_of(limit.kind)}, limit.name, lowest, {time}});
+  }
   out.suspect_sms = standing.suspect_sms();
   out.wrong_tiles_by_sm = {standing.wrong_tiles_by_sm()};
   out.incident_count = standing.incident_count();
@@ -184,6 +191,8 @@ void add_pictures(GpuReport& out, const GpuStatus& gpu) {
     if (gpu.work.sms_seen[sm]) ids.insert(sm);
   }
   out.trace = gpu.health.trace.points();
+  std::vector<Period>& tests = out.timeline.emplace().tests;
+  for (const auto& [from, to] : gpu.work.tested) tests.push_back({{from}, {to}});
 }
 
 /// For the headline.
@@ -192,7 +201,7 @@ std::string short_reason(const GpuStatus& gpu) {
   if (gpu.judgement.reason == Reason::unavailable && gpu.needs_drain)
     return corrupt_link(gpu.standing) ? "corrupt link" : name_of(Reason::needs_reset);
   if (!gpu.is_too_hot_to_test()) return gpu.judgement.reason_code();
-  return fmt::format("too hot (limit {:.0f} C)", gpu.health.too_hot_from.value_or(0));
+  return fmt::format("too hot (limit {:.0f} C)", gpu.health.too_hot_from);
 }
 
 GpuReport gpu_report(const GpuStatus& gpu, const NodeStatus& node, Detail detail) {
@@ -283,6 +292,7 @@ void Report::drop_pictures() {
   for (GpuReport& gpu : gpus) {
     gpu.sm_ids.reset();
     gpu.trace.reset();
+    gpu.timeline.reset();
     for (SubjectReport& check : gpu.kernels) check.drop_pictures();
     for (SubjectReport& bug : gpu.reproducers) bug.drop_pictures();
   }
@@ -308,6 +318,8 @@ Report make_report(const NodeStatus& node, Detail detail) {
   if (node.problem) report.problem = {{name_of(node.problem->cause)}, node.problem->text};
   for (const GpuStatus& gpu : node.gpus) report.gpus.push_back(gpu_report(gpu, node, detail));
   if (detail == Detail::verdicts) return report;
+  report.node_gpus = node.node_gpus;
+  report.next_steps = next_steps(node);
   add_selection(report, node);
   for (const auto& [from, to] : node.pairs()) report.links.push_back(link_report(from, to));
   report.warnings = {node.problem.value_or(Obstacle()).text, node.save_error, node.reload_error, left_out_text(node)};

@@ -33,6 +33,9 @@ struct Code {
 template <class Value>
 struct ByNumber : std::map<uint32_t, Value> {};
 
+/// How a card's warning about its speed begins. A summary has a better one, from more cards.
+constexpr const char* kSlowerThanNeighbours = "over 10% slower than the others of its model in ";
+
 /// Whether something was a rehearsal.
 struct Mode {
   bool simulated = false;
@@ -118,6 +121,41 @@ struct NextStep {
   std::vector<std::string> commands = {};  ///< ready to paste
 };
 
+struct MissedLimit {
+  Code<LimitKind> kind = {};
+  std::string name = {};
+  double bound = 0;  ///< of a baseline's links, the lowest
+  Moment time = {};
+};
+
+/// An incident, a health event, or a verdict that speaks against a card.
+struct Trouble {
+  int gpu = 0;
+  std::string uuid = {};
+  Moment time = {};
+  std::string event = {};
+  std::string text = {};
+  bool fault = false;
+};
+
+struct Period {
+  Moment from = {};
+  Moment to = {};
+};
+
+/// Several that would be drawn as one count as one, with the name of the last.
+struct JobPeriod : Period {
+  std::string name = {};
+  size_t count = 1;
+};
+
+struct Timeline {
+  std::vector<Period> tests = {};        ///< by this process
+  std::vector<Period> tested_days = {};  ///< of earlier tests, only the day is stored
+  std::vector<JobPeriod> jobs = {};
+  std::vector<Trouble> events = {};
+};
+
 /// What this process has counted on a card, and only the metrics show. It is not in the JSON.
 struct Counters {
   bool is_unwatched = false;
@@ -176,6 +214,8 @@ struct GpuReport : ReportedVerdict, TrialCounts {
   std::set<uint32_t> suspect_sms = {};
   ByNumber<uint64_t> wrong_tiles_by_sm = {};
   std::optional<std::string> corrupt_link = {};
+  std::set<std::string> link_partners = {};  ///< the other ends of its corrupt links, by UUID
+  std::vector<MissedLimit> missed_limits = {};
   uint64_t incident_count = 0;
   std::vector<Incident> incidents = {};
 
@@ -186,8 +226,9 @@ struct GpuReport : ReportedVerdict, TrialCounts {
   IfAny<std::vector<HealthWarning>> health_warnings = {};  ///< the first release didn't look for them
   Ranges readings_under_load = {};
 
-  IfAny<std::set<uint32_t>> sm_ids = {};  ///< for the page, like the next
+  IfAny<std::set<uint32_t>> sm_ids = {};  ///< for the page, like the next two
   IfAny<std::vector<Trace::Point>> trace = {};
+  IfAny<Timeline> timeline = {};
   Unlisted<Counters> counters = {};
 
   bool is_too_hot_to_test() const {
@@ -215,20 +256,17 @@ struct NodeProblem {
   std::string text = {};
 };
 
-/// An incident, a health event, or a verdict that speaks against a card.
-struct Trouble {
-  int gpu = 0;
-  std::string uuid = {};
-  Moment time = {};
-  std::string event = {};
-  std::string text = {};
-  bool fault = false;
-};
-
 struct AskedHistory {
   Moment since = {};
   Moment until = {};
   std::optional<std::vector<Trouble>> events = {};  ///< nothing if the state doesn't go back that far
+};
+
+/// As the firmware gives them, which takes root to read.
+struct NodeSerials {
+  std::string system = {};
+  std::string board = {};
+  std::string chassis = {};
 };
 
 /// What only the metrics show of the process.
@@ -250,7 +288,10 @@ struct Report : ReportedVerdict, Mode {
   std::string seed = {};
   bool drain = false;
   bool finished = true;
+  size_t node_gpus = 0;  ///< those that this report leaves out too
+  NodeSerials serials = {};
   std::optional<NodeProblem> problem = {};
+  std::vector<NextStep> next_steps = {};  ///< for that problem
   std::vector<std::string> warnings = {};
   std::set<std::string> libraries = {};
   std::vector<std::string> selected_kernels = {};
@@ -267,7 +308,7 @@ struct Report : ReportedVerdict, Mode {
 BOOST_DEFINE_ENUM_CLASS(Detail,
                         verdicts,  // enough for the headline
                         counts,    // what --json gives
-                        pictures)  // SM ids, readings over time, and rates by launch shape
+                        pictures)  // SM ids, readings over time, timelines, and rates by launch shape
 
 Report make_report(const NodeStatus& node, Detail detail);
 

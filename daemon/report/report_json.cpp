@@ -56,22 +56,29 @@ BOOST_DESCRIBE_STRUCT(ReproducerReport, (SubjectReport), (bug))
 BOOST_DESCRIBE_STRUCT(InstructionReport, (),
                       (name, pipe, results_per_sm, exposure_seconds, laps, suspect_sms, wrong_lanes))
 BOOST_DESCRIBE_STRUCT(HealthWarning, (), (code, text))
+BOOST_DESCRIBE_STRUCT(MissedLimit, (), (kind, name, bound, time))
+BOOST_DESCRIBE_STRUCT(Trouble, (), (gpu, uuid, time, event, text, fault))
+BOOST_DESCRIBE_STRUCT(Period, (), (from, to))
+BOOST_DESCRIBE_STRUCT(JobPeriod, (Period), (name, count))
+BOOST_DESCRIBE_STRUCT(Timeline, (), (tests, tested_days, jobs, events))
 BOOST_DESCRIBE_STRUCT(GpuReport, (ReportedVerdict, TrialCounts),
                       (gpu, uuid, model, serial, pci, vbios, part_number, short_reason, drain, warnings, next_steps,
                        state, phase, holds, last_pass, last_tested, kernels, reproducers, failure_ratio_upper_bound,
                        untested, not_applicable, capsules_not_run, voted_instead, reaches_tensor_cores, sms,
                        sms_covered, memory_covered_bytes, faults_planted, instructions, exposure_seconds,
                        least_tried_instruction, first_failure, suspect_since, suspect_sms, wrong_tiles_by_sm,
-                       corrupt_link, incident_count, incidents, telemetry, ecc_mode, max_temperature_celsius,
-                       max_power_watts, health_warnings, readings_under_load, sm_ids, trace, counters))
+                       corrupt_link, link_partners, missed_limits, incident_count, incidents, telemetry, ecc_mode,
+                       max_temperature_celsius, max_power_watts, health_warnings, readings_under_load, sm_ids, trace,
+                       timeline, counters))
 BOOST_DESCRIBE_STRUCT(LinkCheckReport, (Tally), (bytes_per_second))
 BOOST_DESCRIBE_STRUCT(LinkReport, (Tally), (from, to, state, error, kernels, access))
 BOOST_DESCRIBE_STRUCT(NodeProblem, (), (cause, text))
-BOOST_DESCRIBE_STRUCT(Trouble, (), (gpu, uuid, time, event, text, fault))
+BOOST_DESCRIBE_STRUCT(NodeSerials, (), (system, board, chassis))
 BOOST_DESCRIBE_STRUCT(AskedHistory, (), (since, until, events))
 BOOST_DESCRIBE_STRUCT(Report, (ReportedVerdict, Mode),
-                      (format, host, started, ended, seconds, version, build, driver, seed, drain, finished, problem,
-                       warnings, libraries, selected_kernels, deselected_kernels, gpus, links, history, process))
+                      (format, host, started, ended, seconds, version, build, driver, seed, drain, finished, node_gpus,
+                       serials, problem, next_steps, warnings, libraries, selected_kernels, deselected_kernels, gpus,
+                       links, history, process))
 
 namespace {
 
@@ -116,6 +123,7 @@ Report read_saved_report(const std::filesystem::path& path) try {
   for (const Json& gpu : json.at("gpus")) require_fields(gpu, {"gpu", "verdict", "kernels"});
   Report report = report_from_json(json);
   if (report.gpus.empty() && report.verdict == Verdict::pass) throw UsageError("it passes no GPU");
+  report.node_gpus = std::max(report.node_gpus, report.gpus.size());
   for (GpuReport& gpu : report.gpus) {
     upgrade(gpu);
     report.drain |= gpu.drain;
@@ -123,7 +131,7 @@ Report read_saved_report(const std::filesystem::path& path) try {
   }
   return report;
 } catch (const Json::exception& error) {
-  throw UsageError(error.what());
+  throw UsageError(problem_text(error));
 }
 
 }  // namespace gpusoak

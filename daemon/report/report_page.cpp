@@ -2,6 +2,7 @@
 // we know.
 #include <fmt/core.h>
 
+#include "daemon/report/findings.h"
 #include "daemon/report/headline.h"
 #include "daemon/report/overview.h"
 #include "daemon/report/page_evidence.h"
@@ -10,26 +11,30 @@ namespace gpusoak {
 namespace {
 
 /// The terminal's two tables, side by side.
-Html overview_of(const Report& report) {
-  if (report.gpus.empty()) return {};
-  Rows rows = verdict_rows(report);
+Html overview_of(const Report& report, Occasion occasion) {
+  if (!shows_tables(report, occasion)) return {};
+  Rows rows = verdict_rows(report, occasion);
   const Rows speeds = speed_rows(report);
   for (size_t i = 0; i < rows.size(); ++i) rows[i].insert(rows[i].end(), speeds[i].begin() + 1, speeds[i].end());
-  return html_table(rows, "overview");
+  return fill("overview", {{"table", html_table(rows, "overview")}});
 }
 
 Html attention_to(const GpuReport& gpu) {
-  Html steps;
-  for (const NextStep& step : gpu.next_steps)
-    steps += fill("step", {{"text", step.text}, {"commands", fill_each("command", step.commands)}});
   return fill("attention", {{"uuid", gpu.uuid},
-                            {"class", name_of(gpu.verdict)},
+                            {"class", gpu.drain ? class_of(Tone::bad) : class_of(tone_of(gpu))},
                             {"index", std::to_string(gpu.gpu)},
                             {"outcome", outcome_of(gpu)},
                             {"identity", identity_line(gpu)},
                             {"findings", html_list(findings_on(gpu))},
-                            {"warnings", fill_each("warning", gpu.warnings)},
-                            {"steps", steps.markup.empty() ? Html() : fill("steps", {{"steps", steps}})}});
+                            {"warnings", fill_each("warning", gpu.warnings)}});
+}
+
+/// They follow all findings, so that those share the first screen.
+Html steps_of(const Report& report, Occasion occasion) {
+  Html all = html_steps("steps-node", "The node", report.next_steps);
+  for (const GpuReport* const gpu : gpus_needing_attention(report))
+    all += html_steps("steps-" + gpu->uuid, fmt::format("GPU {}", gpu->gpu), gpu->next_steps);
+  return all.markup.empty() ? all : fill("section", {{"title", steps_heading(occasion)}, {"body", all}});
 }
 
 Html links_of(const Report& report) {
@@ -38,11 +43,11 @@ Html links_of(const Report& report) {
   return fill("links", {{"matrix", html_table(rows, "matrix")}, {"legend", link_legend(report)}});
 }
 
-/// Those that didn't fail start folded, unless there is only one.
+/// Those that are fit for jobs start folded, unless there is only one.
 Html evidence_of(const Report& report) {
   Html all;
   for (const GpuReport* const gpu : worst_first(report))
-    all += evidence_on(*gpu, gpu->verdict == Verdict::fail || report.gpus.size() == 1);
+    all += evidence_on(*gpu, report.ended, gpu->drain || report.gpus.size() == 1);
   return all;
 }
 
@@ -76,25 +81,29 @@ Html bugs_of(std::span<const GpuReport> gpus) {
 
 }  // namespace
 
-std::string report_page(const Report& report, Updates updates) {
+std::string report_page(const Report& report, Occasion occasion) {
   Html attention;
   for (const GpuReport* const gpu : gpus_needing_attention(report)) attention += attention_to(*gpu);
+  const std::string exposure = exposure_line(report).value_or("");
+  const bool has_passed = report.verdict == Verdict::pass;
   const Html body =
-      fill("report", {{"banner", fill("banner", {{"verdict", name_of(report.verdict)}, {"text", headline(report)}})},
-                      {"exposure", exposure_line(report).value_or("")},
+      fill("report", {{"banner", fill("banner", {{"verdict", class_of(tone_of(report))}, {"text", headline(report)}})},
+                      {"exposure", has_passed ? exposure : ""},
                       {"node", node_line(report)},
-                      {"period", fmt::format("From {} to {}{}", report.started.text(), report.ended.text(),
-                                             updates == Updates::live ? ", and updated live" : "")},
+                      {"serials", serials_line(report).value_or("")},
+                      {"period", period_line(report) + (occasion == Occasion::live ? " This page is live." : "")},
                       {"notices", fill_each("notice", notices_of(report))},
-                      {"overview", overview_of(report)},
                       {"attention", attention},
+                      {"steps", steps_of(report, occasion)},
+                      {"overview", overview_of(report, occasion)},
+                      {"others", has_passed ? "" : exposure},
                       {"links", links_of(report)},
                       {"scope", html_list(scope_of(report))},
                       {"evidence", evidence_of(report)},
-                      {"bugs", bugs_of(report.gpus)},
-                      {"version", report.version},
-                      {"seed", report.seed}});
-  return html_document(fmt::format("gpusoak on {}: {}", report.host, headline(report)), body, updates);
+                      {"bugs", occasion == Occasion::for_vendor ? Html() : bugs_of(report.gpus)},
+                      {"version", report.version}});
+  return html_document(fmt::format("gpusoak on {}: {}", report.host, headline(report)), body,
+                       occasion == Occasion::live ? Updates::live : Updates::never);
 }
 
 }  // namespace gpusoak

@@ -1,6 +1,7 @@
 // The report for a terminal: is anything wrong, on which card, what to do, and how we know.
 #include <fmt/core.h>
 
+#include "daemon/report/findings.h"
 #include "daemon/report/headline.h"
 #include "daemon/report/overview.h"
 #include "daemon/report/renderings.h"
@@ -25,18 +26,12 @@ std::string reproducer_line(const Report& report) {
       ran.size(), showed.size()));
 }
 
-std::string attention_text(const GpuReport& gpu) {
+std::string attention_text(const GpuReport& gpu, Occasion occasion) {
   std::string text = wrapped(fmt::format("GPU {}: {}", gpu.gpu, outcome_of(gpu)));
   text += wrapped(identity_line(gpu), "  Card: ");
   for (const std::string& finding : findings_on(gpu)) text += wrapped(finding, "  - ");
   for (const std::string& warning : gpu.warnings) text += wrapped(warning, "  Warning: ");
-  int number = 0;
-  for (const NextStep& step : gpu.next_steps) {
-    ++number;
-    text += (number == 1 ? "  What to do:\n" : "") + wrapped(step.text, fmt::format("  {}. ", number));
-    for (const std::string& command : step.commands) text += wrapped_command(command, "       ");
-  }
-  return text;
+  return text + steps_text(gpu.next_steps, steps_heading(occasion), "  ");
 }
 
 /// Eight receivers fit side by side.
@@ -67,20 +62,24 @@ TableCell progress_cell(const GpuReport& gpu) {
 
 }  // namespace
 
-std::string report_text(const Report& report, Ink ink) {
-  std::string text = painted(headline(report), tone_of(report.verdict), ink) + "\n";
+std::string report_text(const Report& report, Occasion occasion, Ink ink) {
+  std::string text = painted(headline(report), tone_of(report), ink) + "\n";
   // The headline of a failure says as much.
   if (report.drain && report.verdict != Verdict::fail) text += drain_line(report) + "\n";
   text += wrapped(node_line(report));
+  if (const auto serials = serials_line(report); serials && (report.drain || occasion == Occasion::for_vendor))
+    text += wrapped(*serials);
   if (const auto exposure = exposure_line(report)) text += wrapped(*exposure);
   for (const std::string& notice : notices_of(report)) text += wrapped(notice);
-  if (!report.gpus.empty()) text += fmt::format("\n{}", table_text(verdict_rows(report), ink));
-  for (const GpuReport* const gpu : gpus_needing_attention(report)) text += fmt::format("\n{}", attention_text(*gpu));
-  if (!report.gpus.empty()) text += fmt::format("\n{}", table_text(speed_rows(report)));
-  text += matrix_text(report) + "\n";
-  if (!report.seed.empty())
-    text += wrapped(fmt::format("Ran for {} with seed {}.", duration_text(report.seconds), report.seed));
-  text += reproducer_line(report);
+  text += steps_text(report.next_steps, steps_heading(occasion), "");
+  const bool has_tables = shows_tables(report, occasion);
+  if (has_tables) text += fmt::format("\n{}", table_text(verdict_rows(report, occasion), ink));
+  for (const GpuReport* const gpu : gpus_needing_attention(report))
+    text += fmt::format("\n{}", attention_text(*gpu, occasion));
+  const bool has_speeds = std::ranges::any_of(report.gpus, [](const GpuReport& gpu) { return gpu.run_trials > 0; });
+  if (has_speeds || (has_tables && !report.seed.empty())) text += fmt::format("\n{}", table_text(speed_rows(report)));
+  text += matrix_text(report) + "\n" + wrapped(period_line(report));
+  if (occasion != Occasion::for_vendor) text += reproducer_line(report);
   for (const std::string& line : scope_of(report)) text += wrapped(line);
   return text;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace gpusoak {
 
@@ -45,14 +46,24 @@ void Work::add(const Result& result, UnixTime now) {
   subject.by_occupancy[std::min(std::bit_floor(launch.blocks_per_sm), kOccupancyClasses.back())] += result.tally;
   if (launch.block > 0) subject.by_block_size[std::bit_ceil(std::max(launch.block, 32U))] += result.tally;
   subject.throughput.add(result.throughput);
-  last_trial = now;
-  trial_seconds += result.device_seconds;
+  add_time(result.device_seconds, now);
   planted += result.planted;
   if (name.is_reproducer()) return;
 
   for (const auto& [sm, tiles] : result.evidence.by_sm.wrong_by_place()) wrong_tiles_by_sm[sm] += tiles;
   sms_seen |= SmSet(result.sms);
   subject.fresh_operations += result.fresh.total;
+}
+
+void Work::add_time(double seconds, UnixTime now) {
+  constexpr double kShortestGap = 3;
+  constexpr size_t kMostStretches = 200;
+  last_trial = now;
+  trial_seconds += seconds;
+  if (tested.empty() || std::abs(now - seconds - tested.back().second) > kShortestGap)
+    tested.emplace_back(now - seconds, now);
+  tested.back().second = now;
+  if (tested.size() > kMostStretches) tested.pop_front();
 }
 
 void Work::clear() {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <bitset>
+#include <deque>
 #include <set>
 
 #include "daemon/health/vitals.h"
@@ -75,6 +76,10 @@ struct CardLinks {
   Link to(const std::string& uuid) const { return value_or_zero(by_receiver, uuid); }
 };
 
+constexpr const char* kUsualHold = "manual";
+/// A burn-in that borrows a daemon's GPUs has a hold whose name starts so.
+constexpr const char* kLoanPrefix = "burn-in:";
+
 /// What a card is used for, and has been in this run.
 struct Usage {
   Activity activity = Activity::unavailable;
@@ -100,6 +105,7 @@ struct Work {
   std::string phase = {};
   std::map<SubjectName, SubjectWork> subjects = {};
   UnixTime last_trial = 0;
+  std::deque<std::pair<UnixTime, UnixTime>> tested = {};  ///< the latest stretches of trials
   double trial_seconds = 0;
   uint32_t sm_count = 0;
   SmSet sms_seen = {};
@@ -115,6 +121,8 @@ struct Work {
   std::set<std::string> voted_instead = {};                  ///< checks whose tensor model doesn't hold on this card
 
   void add(const Result& result, UnixTime now);
+  /// Trials that took this long have just ended.
+  void add_time(double seconds, UnixTime now);
   /// What the reports show starts again. The counters of the metrics go on.
   void clear();
 };
@@ -145,7 +153,7 @@ struct Health {
   std::set<Throttle> throttled_by = {};  ///< at any time in this run, the power cap aside
   std::map<uint32_t, uint64_t> xids = {};
   bool reports_xids = true;
-  std::optional<double> too_hot_from = {};  ///< the temperature at which the load pauses
+  double too_hot_from = 0;  ///< the limit for which the load last paused
   Vitals vitals = {};
 
   void add(const Telemetry& latest, double seconds_run);
@@ -185,9 +193,11 @@ struct NodeStatus {
   std::vector<LinkCheck> link_checks = {};
   bool loopback = false;
   bool only_idle = false;
+  bool is_stored = false;         ///< it comes from the state, and no process watches the cards
   bool is_finished = false;       ///< no process is testing any more
   std::string state_flags = {};   ///< what another command needs to find this state, each with a space before it
-  std::string capsule_flag = {};  ///< likewise, for its capsules
+  TestOptions test_options = {};  ///< this run's, and those of the runs that found a card unfit
+  size_t node_gpus = 0;           ///< those that aren't selected too
   std::optional<Obstacle> problem = {};
   Judgement judgement = {};
   std::vector<GpuStatus> gpus = {};

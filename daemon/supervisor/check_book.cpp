@@ -62,8 +62,7 @@ void CheckBook::count_link_work(const Gpu& gpu, double seconds, uint32_t planted
   Work& work = work_of(gpu);
   work.phase = "links";
   work.planted += planted;
-  work.trial_seconds += seconds;
-  if (seconds > 0) work.last_trial = recorder_.now();
+  if (seconds > 0) work.add_time(seconds, recorder_.now());
 }
 
 void CheckBook::settle_suspicions() {

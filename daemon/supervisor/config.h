@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "capsules/format/capture_journal.h"
-#include "daemon/protocol/messages.h"
+#include "daemon/report/status.h"
 #include "daemon/supervisor/capsule_folder.h"
 
 namespace gpusoak {
@@ -43,6 +43,7 @@ struct Config {
   std::vector<std::string> arguments;     ///< the kernel of a sweep, an incident, or reports
   std::vector<std::string> program;       ///< what follows --, for capture and sweep
   std::vector<std::string> command_line;  ///< all of it, for a reload
+  TestOptions test_options;               ///< for the commands that a report offers
 
   std::vector<std::string> gpus;
   std::vector<std::string> kernels;
@@ -69,7 +70,7 @@ struct Config {
   double duty = 1;
   bool hooks = false;
   std::vector<std::string> ignore_processes;
-  std::string hold = "manual";
+  std::string hold = kUsualHold;
   bool all_holds = false;
   std::vector<std::string> expect_hosts;
   uint32_t expect_gpus = 0;

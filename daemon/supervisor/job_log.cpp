@@ -1,7 +1,5 @@
 #include "daemon/supervisor/job_log.h"
 
-#include "daemon/supervisor/loan.h"
-
 namespace gpusoak {
 namespace {
 

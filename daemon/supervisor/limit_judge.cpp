@@ -38,6 +38,7 @@ Measurements LimitJudge::measure() const {
                                                  .latest = gpu->health.telemetry,
                                                  .under_load = vitals.under_load(),
                                                  .seconds_under_load = vitals.seconds_under_load(),
+                                                 .may_be_linked = gpu->may_be_linked(),
                                                  .has_near_memory = gpu->worker.ready.has_near_memory});
     for (const LinkCheck check : links_.checks()) card.checks.insert(name_of(check));
     for (const auto& [name, subject] : gpu->work.subjects) {

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "daemon/report/status.h"
+
 namespace gpusoak {
 
 constexpr double kLoanSeconds = 8;
-/// Of the name of its hold.
-constexpr const char* kLoanPrefix = "burn-in:";
 
 struct LoanRequest {
   std::string hold = {};

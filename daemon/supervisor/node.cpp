@@ -130,9 +130,12 @@ void Node::judge_all() {
     const Gpu& gpu = *each;
     if (!has_inventory() || !gpu.has_been_looked_at()) continue;
 
-    const Judgement judgement = judge(gpu.standing, standing_, situation_of(gpu, awaiting_links));
+    const Situation situation = situation_of(gpu, awaiting_links);
+    const Judgement judgement = judge(gpu.standing, standing_, situation);
     const auto recorded = gpu.standing.latest<Judged>();
-    if (!recorded || recorded->fact.judgement.reason != judgement.reason) recorder_.append(gpu, Judged{judgement});
+    if (!recorded || recorded->fact.judgement.reason != judgement.reason)
+      recorder_.append(gpu,
+                       Judged{judgement, needs_drain(gpu.standing, situation) ? config_.test_options : TestOptions()});
     Reason& logged = logged_reasons_.try_emplace(gpu.uuid(), Reason::untested).first->second;
     const bool is_news = judgement.reason != logged && judgement.reason != Reason::untested;
     logged = judgement.reason;
@@ -191,7 +194,8 @@ NodeStatus Node::status() const {
                     .loopback = config_.loopback,
                     .only_idle = config_.only_idle,
                     .state_flags = state_flags(config_),
-                    .capsule_flag = capsule_flag(config_),
+                    .test_options = config_.test_options,
+                    .node_gpus = cards_.identities().size(),
                     .problem = cards_.problem()};
   const std::set<std::string> awaiting_links = cards_awaiting_links();
   for (const Gpu* const gpu : cards_.selected()) {
@@ -201,6 +205,8 @@ NodeStatus Node::status() const {
                            judge(gpu->standing, standing_, situation), last_pass(gpu->standing, situation),
                            untested_checks(gpu->standing, situation), !injections_for(config_, gpu->identity()).empty(),
                            needs_drain(gpu->standing, situation)});
+    if (auto judged = gpu->standing.latest<Judged>(); judged && status.gpus.back().needs_drain)
+      status.test_options.merge(judged->fact.options);
   }
   status.judgement = worst_of(status.gpus);
   return status;

@@ -5,7 +5,6 @@
 #include <sys/file.h>
 
 #include <algorithm>
-#include <boost/algorithm/string.hpp>
 #include <cstring>
 
 #include "daemon/support/exit.h"
@@ -36,11 +35,6 @@ const char* state_file_name(const Config& config) {
   return config.injected() ? "injected.db" : "state.db";
 }
 
-std::string shell_word(const std::string& text) {
-  const bool is_plain = boost::all(text, boost::is_alnum() || boost::is_any_of("/._-"));
-  return is_plain ? text : "'" + boost::replace_all_copy(text, "'", R"('\'')") + "'";
-}
-
 }  // namespace
 
 fs::path rehearsal_dir() { return user_state_dir() / "rehearsal"; }
@@ -52,10 +46,6 @@ std::string state_flags(const Config& config) {
   const std::string folder = is_hidden_rehearsal ? rehearsal_dir() : config.state_dir;
   if (folder.empty()) return simulate;
   return simulate + " --state-dir " + shell_word(folder);
-}
-
-std::string capsule_flag(const Config& config) {
-  return config.capsule_folder.empty() ? "" : " --capsules " + shell_word(config.capsule_folder);
 }
 
 Mode mode_of_state(const fs::path& file) {

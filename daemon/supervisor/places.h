@@ -21,8 +21,6 @@ std::vector<std::filesystem::path> daemon_dirs(const Config& config);
 std::vector<std::filesystem::path> existing_state_files(const Config& config);
 /// The flags with which another command finds this one's state, quoted for a shell and each after a space.
 std::string state_flags(const Config& config);
-/// The same for its capsules.
-std::string capsule_flag(const Config& config);
 std::filesystem::path rehearsal_dir();
 /// By its name, which says `injected` of real GPUs only.
 Mode mode_of_state(const std::filesystem::path& file);

@@ -14,6 +14,10 @@ using namespace std::chrono_literals;
 
 constexpr auto kTick = 100ms;
 constexpr auto kLongestStop = 12s;
+constexpr double kTimelineSeconds = 5;
+/// A page fetches itself every 2 s, but a browser may let one in the background do so only once a minute.
+constexpr double kLongestViewingInterval = 65;
+constexpr double kViewingSlack = 3;
 
 /// The first setting in which two configs differ that a running daemon can't change, if any.
 const char* fixed_difference(const Config& a, const Config& b) {
@@ -86,6 +90,7 @@ void Service::run(const std::function<void()>& each_tick) {
         return supervisor_.has_stopped();
       },
       kLongestStop);
+  has_run_ = true;
 }
 
 void Service::begin_answering() {
@@ -108,14 +113,48 @@ void Service::tell_systemd() {
 NodeStatus Service::status() const {
   NodeStatus status = supervisor_.status();
   status.reload_error = reload_error_;
+  status.is_finished = has_run_;
   return status;
 }
 
-void Service::serve_page(std::string_view path, const HttpServer::Reply& reply) {
+void Service::show_result() {
+  if (!viewed_at_ || seconds_run() - *viewed_at_ > kLongestViewingInterval) return;
+  refresh_timelines();
+  double left = viewing_interval_ + kViewingSlack;
+  log::info("serving the result for {} more, for the page that is watching", duration_text(left));
+  loop_.run(kTick, [&](double seconds) {
+    left -= seconds;
+    return left > 0;
+  });
+}
+
+void Service::note_viewer() {
+  viewing_interval_ = std::min(seconds_run() - viewed_at_.value_or(seconds_run()), kLongestViewingInterval);
+  viewed_at_ = seconds_run();
+}
+
+/// The page that asks gets what is at hand, and the next one gets these.
+void Service::refresh_timelines() {
+  if (is_reading_timelines_ || (timelines_asked_at_ && seconds_run() < *timelines_asked_at_ + kTimelineSeconds)) return;
+  timelines_asked_at_ = seconds_run();
+  is_reading_timelines_ = true;
+  const auto read = std::make_shared<Timelines>();
+  timeline_reader_->run({[read, file = site_.state_file()] { *read = read_timelines(file, unix_now()); },
+                         [this, read] {
+                           timelines_ = std::move(*read);
+                           is_reading_timelines_ = false;
+                         }});
+}
+
+void Service::serve_page(std::string_view target, const HttpServer::Reply& reply) {
+  const std::string_view path = target.substr(0, target.find('?'));
   if (const auto trouble = path == "/livez" ? devices_.trouble() : std::nullopt)
     return reply(page_of("text/plain", *trouble + "; restart its container\n", false));
   if (path == "/healthz" || path == "/livez") return reply(page_of("text/plain", "ok\n"));
   if (path != "/" && path != "/status.json" && path != "/metrics") return reply(std::nullopt);
+  if (has_run_) return reply(render(std::string(path)));
+  if (target == "/?watching") note_viewer();
+  if (path == "/") refresh_timelines();
   supervisor_.publish([this, path = std::string(path), reply] {
     if (pages_revision_ != supervisor_.revision()) pages_.clear();
     pages_revision_ = supervisor_.revision();
@@ -125,10 +164,12 @@ void Service::serve_page(std::string_view path, const HttpServer::Reply& reply) 
 }
 
 Page Service::render(const std::string& path) {
-  if (path == "/metrics")
-    return page_of("text/plain; version=0.0.4; charset=utf-8", report_metrics(make_report(status(), Detail::pictures)));
-  const Report report = without_private_values(make_report(status(), path == "/" ? Detail::pictures : Detail::counts));
-  if (path == "/") return page_of("text/html; charset=utf-8", report_page(report, Updates::live));
+  Report report = make_report(status(), path == "/status.json" ? Detail::counts : Detail::pictures);
+  if (path == "/metrics") return page_of("text/plain; version=0.0.4; charset=utf-8", report_metrics(report));
+  if (path == "/") add_timelines(report, timelines_);
+  report = without_private_values(std::move(report));
+  if (path == "/")
+    return page_of("text/html; charset=utf-8", report_page(report, has_run_ ? Occasion::saved : Occasion::live));
   return page_of("application/json", json_text(report_json(report)) + "\n");
 }
 

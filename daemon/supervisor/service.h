@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/ledger/json.h"
+#include "daemon/report/timeline.h"
 #include "daemon/supervisor/device_access.h"
 #include "daemon/supervisor/site.h"
 #include "daemon/support/control_socket.h"
@@ -17,6 +18,8 @@ class Service {
   /// Runs until the supervisor has ended or a signal comes, and calls `each_tick` ten times a second. The GPUs are free
   /// afterwards.
   void run(const std::function<void()>& each_tick);
+  /// After run(). Serves the last report for as long as a page that has been watching needs to fetch it.
+  void show_result();
   double seconds_run() const { return supervisor_.seconds_run(); }
   NodeStatus status() const;
 
@@ -24,7 +27,9 @@ class Service {
   void open_socket(const std::filesystem::path& path, bool may_change);
   void begin_answering();
   void tell_systemd();
-  void serve_page(std::string_view path, const HttpServer::Reply& reply);
+  void serve_page(std::string_view target, const HttpServer::Reply& reply);
+  void note_viewer();
+  void refresh_timelines();
   Page render(const std::string& path);
   void obey(const Json& request, bool may_change, const ControlServer::Reply& reply);
   void reload();
@@ -42,6 +47,13 @@ class Service {
   std::map<std::string, Page> pages_;  ///< rendered at `pages_revision_`
   uint64_t pages_revision_ = 0;
   std::string reload_error_;
+  Timelines timelines_;
+  std::optional<double> timelines_asked_at_;
+  bool is_reading_timelines_ = false;
+  std::unique_ptr<Background> timeline_reader_ = make_background_thread(loop_);
+  std::optional<double> viewed_at_;  ///< by a page that keeps itself up to date
+  double viewing_interval_ = 0;
+  bool has_run_ = false;
 };
 
 }  // namespace gpusoak

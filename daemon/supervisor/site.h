@@ -17,6 +17,7 @@ class Site {
   std::optional<std::filesystem::path> own_folder() const {
     return lock_ ? std::optional(places_.state_dir) : std::nullopt;
   }
+  const std::filesystem::path& state_file() const { return places_.state_file; }
   Surroundings surroundings(const Config& config, EventLoop& loop) const;
 
  private:

@@ -16,11 +16,10 @@ constexpr double kErrorSeconds = 3;
 constexpr double kRecoverySeconds = 60;
 
 /// Load stops at the limit, and resumes a few degrees below it.
-bool should_cool(const Health& health, bool is_cooling) {
+bool should_cool(const Telemetry& telemetry, double limit, bool is_cooling) {
   constexpr double kHysteresis = 5;
-  const std::optional<double> temperature = health.telemetry.get(Reading::temperature_celsius);
-  const std::optional<double>& limit = health.too_hot_from;
-  return temperature && limit && (is_cooling ? *temperature > *limit - kHysteresis : *temperature >= *limit);
+  const std::optional<double> temperature = telemetry.get(Reading::temperature_celsius);
+  return temperature && limit > 0 && (is_cooling ? *temperature > limit - kHysteresis : *temperature >= limit);
 }
 
 std::optional<std::string> trouble_with(const Signal& signal, double expected_from, double seconds_run) {
@@ -116,9 +115,10 @@ void Watcher::observe(const Gpu& gpu, const Observation& seen) {
   if (!gpu.selected) return;
 
   take_alarms(gpu, seen.telemetry);
-  health.too_hot_from =
-      config_.max_temperature ? config_.max_temperature : health.telemetry.get(Reading::slowdown_temperature_celsius);
-  const bool cooling = should_cool(health, watch.cooling);
+  const double limit =
+      config_.max_temperature.value_or(health.telemetry.get(Reading::slowdown_temperature_celsius).value_or(0));
+  const bool cooling = should_cool(health.telemetry, limit, watch.cooling);
+  if (cooling) health.too_hot_from = limit;
   if (cooling != watch.cooling)
     recorder_.warn(gpu, cooling ? "it is too hot, so testing pauses" : "it has cooled, so testing goes on");
   if (cooling && !watch.cooling) recorder_.note(gpu, "too_hot", "it was too hot, so testing paused");

@@ -45,6 +45,10 @@ ScratchFolder::~ScratchFolder() {
   std::filesystem::remove_all(path_, stays);
 }
 
+bool is_path(const std::string& argument) {
+  return argument.find_first_of("./") != std::string::npos || std::filesystem::exists(argument);
+}
+
 std::string boot_id() { return read_file("/proc/sys/kernel/random/boot_id", 100); }
 
 std::string host_name() {

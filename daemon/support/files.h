@@ -17,6 +17,9 @@ void write_file(const std::filesystem::path& path, std::string_view content);
 /// The same, but readers see the old file or the whole new one.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
+/// Whether an argument that could also be a name means a file.
+bool is_path(const std::string& argument);
+
 /// Changes when the machine boots.
 std::string boot_id();
 std::string host_name();

@@ -61,7 +61,7 @@ class HttpExchange : public ClientConnection<Tcp>, public std::enable_shared_fro
     }
     if (!parser_.is_done()) return refuse(http::status::payload_too_large);
     const std::string_view target(request.target().data(), request.target().size());
-    pages_(target.substr(0, target.find('?')), [self = shared_from_this()](const std::optional<Page>& page) {
+    pages_(target, [self = shared_from_this()](const std::optional<Page>& page) {
       if (!page) return self->refuse(http::status::not_found);
       self->send(page->is_ok ? http::status::ok : http::status::service_unavailable, *page);
     });

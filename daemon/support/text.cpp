@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string.hpp>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -75,6 +76,11 @@ std::string hex_word(uint32_t word) { return fmt::format("{:#010x}", word); }
 
 std::string join(std::span<const std::string> items, const char* separator) {
   return fmt::format("{}", fmt::join(items, separator));
+}
+
+std::string shell_word(const std::string& text) {
+  const bool is_plain = !text.empty() && boost::all(text, boost::is_alnum() || boost::is_any_of("/._-,=%:@+"));
+  return is_plain ? text : "'" + boost::replace_all_copy(text, "'", R"('\'')") + "'";
 }
 
 std::string printable(std::string text) {

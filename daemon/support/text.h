@@ -35,6 +35,8 @@ std::string join_numbers(const Numbers& numbers, const char* separator = ", ") {
   for (const auto number : numbers) items.push_back(std::to_string(number));
   return join(items, separator);
 }
+/// Quoted, if a shell needs that.
+std::string shell_word(const std::string& text);
 /// Without control characters, so that text from outside can't add lines or drive a terminal.
 std::string printable(std::string text);
 

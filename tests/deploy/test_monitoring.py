@@ -207,8 +207,11 @@ def test_the_dashboards_point_at_the_faulty_gpu_and_sm(prometheus):
     prometheus.wait_for('gpusoak_last_pass_timestamp_seconds{job="faulty", gpu="0"} > 0')
     ranks = answer(prometheus, PANELS["fleet: GPUs, worst first"]["targets"][0])
     assert {labels["gpu"]: (rank, labels.get("reason")) for labels, rank in ranks} == {"0": (0, None), "1": (4, "mismatch")}
-    [(labels, _)] = answer(prometheus, PANELS["node: Wrong tiles by SM"]["targets"][0])
-    assert (labels["gpu"], labels["sm"]) == ("1", "17")
+    prometheus.wait_for('gpusoak_suspect_sm{job="faulty"}')
+    for title in ("node: Wrong tiles by SM", "node: Suspect SMs", "fleet: Suspect SMs"):
+        [(labels, _)] = answer(prometheus, PANELS[title]["targets"][0])
+        assert (labels["gpu"], labels["sm"]) == ("1", "17")
+    assert [count for _, count in answer(prometheus, PANELS["fleet: Unfit for jobs"]["targets"][0])] == [1]
 
 
 @needs_prometheus

@@ -44,8 +44,12 @@ class Browser:
         """What sticks out of the window, or can be seen whole only by scrolling sideways."""
         return self.value(
             "[...document.querySelectorAll('html, main *')].filter(e => e.getBoundingClientRect().right > innerWidth + 1"
-            " || e.matches('html, .scrolls') && e.scrollWidth > e.clientWidth + 1).map(e => e.outerHTML.slice(0, 80))"
+            " || e.matches('html, .scrolls, td') && e.scrollWidth > e.clientWidth + 1).map(e => e.outerHTML.slice(0, 80))"
         )
+
+    def bottom_of(self, selector):
+        """Of the last of them, in pixels from the top of the page."""
+        return self.value(f"[...document.querySelectorAll({selector!r})].at(-1).getBoundingClientRect().bottom + scrollY")
 
     def red(self):
         """The texts of the elements that are red, or on red."""

@@ -43,7 +43,7 @@ def test_the_jobs_since_the_last_clean_trials_are_suspect_across_a_restart(node)
     assert len(daemon.scrape().values("first_failure_timestamp_seconds")) == 1
     assert "slurm-" not in json.dumps(status) + daemon.get("/")
     text = " ".join(node.run("status", 1).stdout.split())
-    assert "these jobs: slurm-2." in text and "sacct" in text and "is suspect since" in text and "in all, rmsd was wrong in" in text
+    assert "these jobs: slurm-2." in text and "sacct" in text and "is suspect since" in text and "rmsd was wrong in" in text
     daemon.finish(signal.SIGTERM)
 
     listed = [(job["gpu"], job["id"], job["suspect"]) for job in jobs(node)]

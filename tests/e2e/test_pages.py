@@ -2,15 +2,17 @@
 
 import json
 import re
+import shlex
 import signal
 import socket
 import threading
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from browser import NARROW, Browser
-from harness import wait_until
+from harness import Process, wait_until
 
 READINGS = {"readings": {"temperature_celsius": 61, "power_watts": 300}}
 TWO_FAULTS = "--inject fault=bitflip,gpu=3,kernel=rmsd,sm=17,rate=0.1 --inject fault=bitflip,gpu=3,kernel=stencil,sm=5,rate=0.1"
@@ -46,21 +48,90 @@ def test_the_report_of_a_failure(node, browser):
     assert browser.texts("h1.fail") == ["FAIL [SIMULATED, INJECTED]: GPU 3 of 8: mismatch"]
     assert [row[1] for row in rows(browser)] == ["FAIL" if i == 3 else "pass" for i in range(8)]
     (attention,) = browser.texts(".attention")
-    assert all(text in attention for text in ["follows SM 17", "follows SM 5", "Drain the node", gpu["serial"], f"--gpus {gpu['uuid']}"])
-    assert f"replay {gpu['incidents'][0]['id']}" in attention
+    assert all(text in attention for text in ["follows SM 17", "follows SM 5", "first failed at", gpu["serial"]])
+    (steps,) = browser.texts(".steps")
+    assert all(text in steps for text in ["Drain the node", f"--gpus {gpu['uuid']}", f"replay {gpu['incidents'][0]['id']}"])
+    kept = f"Incidents ({len(gpu['incidents'])} of {gpu['incident_count']}:" if gpu["incident_count"] > 24 else f"Incidents ({len(gpu['incidents'])})"
+    assert kept in browser.texts("#evidence")[0] and not re.search("just now|this pass", browser.texts("main")[0])
     assert browser.texts(".sms .suspect") == ["5", "17"] and browser.red() and len(browser.texts(".matrix tbody tr")) == 8
 
     paper = browser.print_to(node.folder / "a.pdf")
-    assert paper.count("Its checks (3)") == paper.count("Rarest defect") == 8 and "blamed: SM 5, 17" in paper
-    assert all(incident["id"] in paper for incident in gpu["incidents"])
+    pages = paper.split("\f")[:-1]
+    assert len(pages) <= 4 and all(text in " ".join(pages[0].split()) for text in ["follows SM 17", "follows SM 5", "first failed at", gpu["serial"]])
+    assert "blamed: SM 5, 17" in paper and all(f"SIM00000{i}" in paper for i in range(8))
     assert browser.printed_style("h1", "color", "borderTopWidth") == ["rgb(0, 0, 0)", "6px"]
     assert browser.printed_style(".suspect", "color", "borderTopWidth") == ["rgb(0, 0, 0)", "4px"]
     assert len(browser.texts(".sms")) == 1
     look_at(browser, node, "failure")
+    assert browser.bottom_of(".attention") < 800
 
     suites = ElementTree.parse(node.folder / "a.xml").getroot()
     assert [int(suite.get("failures")) for suite in suites] == [1, 0, 0, 0, 3, 0, 0, 0, 0, 0]
     assert len(suites.findall(".//testcase")) == 1 + 8 * 4 + 56
+
+
+def test_a_corrupt_link_fits_a_phones_first_screen_and_inconclusive_fits_its_cell(node, browser):
+    node.run("burn-in --simulate 8 --kernels rmsd,peer_copy --inject fault=bitflip,link=2-5 --duration 3s --html a.html", 1)
+    browser.open(f"file://{node.folder}/a.html")
+    look_at(browser, node, "link")
+    assert "inconclusive" in browser.texts(".overview")[0] and browser.bottom_of(".attention") < 800
+    assert all(serial in browser.print_to(node.folder / "link.pdf").partition("\f")[0] for serial in ("SIM000002", "SIM000005"))
+
+
+def test_the_page_shows_exposure_by_pipe_and_a_failures_lane_and_operands(node, browser):
+    line = "burn-in --simulate 1 --kernels approximate,fp32 --inject fault=bitflip,instruction=MUFU.EX2,sm=7 --duration 5s --html a.html"
+    (gpu,) = node.json(line, 1)["gpus"]
+    browser.open(f"file://{node.folder}/a.html")
+    incident = gpu["incidents"][0]
+    assert f"MUFU.EX2 was wrong on SM 7, first on lane {incident['lane']}, with the operands {incident['operands'][0]}" in browser.texts(".attention")[0]
+    pipes = {row.split("\t")[0]: row.split("\t")[2].split(", ") for row in browser.texts(".pipes tbody tr")}
+    assert pipes.keys() == {each["pipe"] for each in gpu["instructions"]} and next(iter(pipes.values()))[0] == gpu["least_tried_instruction"]
+    look_at(browser, node, "instruction")
+
+
+def test_the_timeline_has_tests_jobs_events_and_the_suspect_period_but_no_names_over_http(node, browser):
+    daemon = node.start(f"serve --simulate 1 --kernels rmsd --hooks {node.scenario()}")
+    daemon.wait_for_verdict("pass")
+    node.run("pause --hold slurm-4711:alice", 0)
+    node.run("resume --all", 0)
+    node.scenario(gpu0={"inject": "fault=bitflip,sm=3", "xids": [92]})
+    daemon.wait_for_verdict("fail")
+    browser.open(f"http://127.0.0.1:{daemon.port}/")
+    parts = ["tested", "job", "bad", "doubtful", "suspect-period"]
+    wait_until(lambda: all(browser.value(f"document.querySelectorAll('.timeline .{part}').length") for part in parts))
+    assert "job (private)" in daemon.get("/") and "alice" not in daemon.get("/")
+    look_at(browser, node, "timeline")
+    daemon.finish(signal.SIGTERM)
+    node.run("status --html a.html", 1)
+    assert all(text in (node.folder / "a.html").read_text() for text in ["job slurm-4711:alice", "tested at some time", "xid_92"])
+
+
+def test_a_page_that_watches_a_burn_in_ends_with_its_result(node, browser):
+    burn_in = node.start("burn-in --simulate 1 --kernels rmsd --duration 6s")
+    browser.open(f"http://127.0.0.1:{burn_in.port}/")
+    assert burn_in.finish()[0] == 0
+    assert browser.texts("h1.pass") and rows(browser)[0][2] == "stopped" and "live" not in browser.texts("main")[0]
+    browser.value("Date.now = (now => () => now() + 60000)(Date.now)")
+    time.sleep(1.5)
+    assert browser.texts("#stale") == []
+
+
+def test_the_fleets_page(node, browser):
+    runs = {"a": "", "b": "", "c": "", "slow": node.scenario(gpu1={"speed": 0.7}), "bad": "--inject fault=bitflip,gpu=1,kernel=fp32,sm=17,rate=0.1"}
+    started = {
+        host: node.cleanup.enter_context(Process(shlex.split(f"burn-in --simulate 2 --kernels fp32,peer_copy --duration 4s --json --node-name {host} {more}"), node.environment))
+        for host, more in runs.items()
+    }
+    for host, burn_in in started.items():
+        (node.folder / f"{host}.json").write_text(burn_in.finish()[1])
+    node.run("summarize a.json b.json c.json slow.json bad.json --expect gone --html fleet.html", 1)
+    browser.open(f"file://{node.folder}/fleet.html")
+    text = browser.texts("main")[0]
+    assert re.search(r"The runs ended .*20\d\d-", text) and "gpusoak export --bundle bad.tar.gz --gpus 1" in text and "on SM 17" in text
+    assert browser.texts("h2")[:2] == ["Nodes that didn't pass", "Serial numbers for the vendor"]
+    assert browser.texts(".speeds tbody tr")[0].startswith("slow\t") and "70% on GPU 1" in browser.texts(".speeds .inconclusive")
+    assert "SIM000001" in browser.print_to(node.folder / "fleet.pdf").partition("\f")[0]
+    look_at(browser, node, "fleet")
 
 
 def recorded_status():
@@ -133,6 +204,7 @@ def test_the_live_page_shows_each_state_and_updates_in_place(node, browser):
     wait_until(lambda: [row[2] for row in rows(browser)] == ["paused", "busy", "testing", "too hot"] and "ago" in rows(browser)[0][3])
     attention = "\n".join(browser.texts(".attention"))
     assert "paused by (private)" in attention and "too hot" in attention and "90 C" in attention
+    assert browser.texts("h1.inconclusive") == ["PASS [SIMULATED]: all 4 GPUs passed; warnings for GPU 3"]
     assert browser.value("[...document.querySelectorAll('details.gpu')].map(details => details.open)") == [False, True, True, True]
     assert browser.value("kept.isConnected && scrollY > 0") and abs(browser.value("kept.getBoundingClientRect().top") - top) < 60
     look_at(browser, node, "live")

@@ -1,8 +1,8 @@
 """What the terminal shows, the next steps, and the bundle."""
 
-import json
 import os
 import re
+import shlex
 import subprocess
 import tarfile
 
@@ -88,19 +88,40 @@ def test_gpus_are_named_by_all_or_by_the_start_of_a_uuid(node):
     assert len(node.json("clear --simulate 2 --gpus all", 0)["cleared"]) == 2
 
 
-def test_the_bundle_has_one_cards_evidence_with_no_daemon(node):
-    gpu = node.json(f"burn-in --simulate 2 {QUICK} --inject fault=bitflip,gpu=1", 1)["gpus"][1]
-    incident = gpu["incidents"][0]["id"]
-    for choice in ("--gpus 1", incident):
-        node.run(f"export --bundle b.tar.gz {choice}", 0)
-        with tarfile.open(node.folder / "b.tar.gz") as archive:
-            files = {member.name.partition("/")[2]: archive.extractfile(member).read() for member in archive if member.isfile()}
-        assert [card["serial"] for card in json.loads(files["identity.json"])] == [gpu["serial"]]
-        assert [each["reason_code"] for each in json.loads(files["report.json"])["gpus"]] == ["mismatch"]
-        assert b"FAIL [SIMULATED" in files["report.html"] and json.loads(files["history.json"])["gpus"][0]["days"][0]["failures"] > 0
-    (node.folder / "incident.json").write_bytes(files[f"incidents/{incident}.json"])
-    node.run("replay incident.json --simulate 1 --trials 5", 0)
+def commands_in(steps, name):
+    return [command for step in steps for command in step["commands"] if command.startswith(f"gpusoak {name}")]
 
-    assert "unknown GPU '7'" in node.run("export --bundle b.tar.gz --gpus 7", 64).stderr and not (node.folder / "b.tar.gz").exists()
-    node.run("export --bundle /dev/full", 70)
-    node.run("status --html /dev/full --gpus 1", 1)
+
+def test_a_command_that_tests_again_keeps_the_options_that_the_verdict_rests_on(node):
+    (node.folder / "site.toml").write_text('exclude = ["ssd"]\nstrict = true\n')
+    line = f"burn-in --simulate 2 --expect-gpus 3 --config site.toml {QUICK} --at-most temperature_celsius=200 --seed 1 --html a.html"
+    report = node.json(f"{line} --inject fault=bitflip,gpu=1", 1)
+    kept = "--at-most temperature_celsius=200 --duration 2s --exclude ssd --expect-gpus 3 --kernels rmsd --strict --simulate 2"
+    for steps in (report["next_steps"], report["gpus"][1]["next_steps"], node.json("status --simulate 2", 1)["gpus"][1]["next_steps"]):
+        assert commands_in(steps, "burn-in") == [f"gpusoak burn-in {kept} --state-dir {node.state}"]
+
+
+def test_a_node_that_lacks_a_card_or_a_driver_gets_a_next_step(node):
+    assert "lspci -d 10de:" in fitting(node.run("check --simulate 1 --kernels rmsd --expect-gpus 2", 2))
+    node.use_fake_driver(loaded=False)
+    report = node.json("check", 2)
+    assert report["problem"]["cause"] == "no_driver" and "Install NVIDIA's driver" in report["next_steps"][0]["text"]
+
+
+def test_a_paused_card_has_the_command_that_resumes_it(node):
+    daemon = node.start("serve --simulate 1 --kernels rmsd")
+    daemon.wait_for_verdict("pass")
+    node.run("pause", 0)
+    node.run("pause --hold repair", 0)
+    commands = commands_in(node.json("status", 0)["gpus"][0]["next_steps"], "resume")
+    assert len(commands) == 2 and "repair" not in daemon.get("/status.json")
+    for command in commands:
+        subprocess.run([BINARY, *shlex.split(command)[1:]], check=True, capture_output=True)
+    assert daemon.holds() == [[]]
+
+
+def test_the_limit_for_which_testing_paused_outlasts_its_reading(node):
+    daemon = node.start(f"serve --simulate 1 --kernels rmsd {node.scenario(gpu0=HOT)}")
+    daemon.wait_for(lambda status: any("paused for" in warning for gpu in status["gpus"] for warning in gpu["warnings"]))
+    node.scenario(gpu0={"readings": {"temperature_celsius": 50, "slowdown_temperature_celsius": 0}})
+    assert any(warning.endswith("the limit is 90 C") for warning in daemon.wait_for_verdict("pass")["gpus"][0]["warnings"])

@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 
 import pytest
 
@@ -52,7 +53,8 @@ def test_a_failure_is_named_first_and_outranks_the_rest(node, fleet):
 @pytest.mark.parametrize("content", ["", '{"format": 1, "verdict": "pa', "[]", '{"format": 2}', '{"format": 1, "verdict": "pass"}'])
 def test_a_broken_report_is_named_and_is_no_pass(node, fleet, content):
     (node.folder / "reports/d.json").write_text(content)
-    assert outliers(node.json("summarize reports --expect d", 2)) == [("d", "broken")]
+    summary = node.json("summarize reports --expect d", 2)
+    assert outliers(summary) == [("d", "broken")] and "exception" not in str(summary)
 
 
 @pytest.mark.parametrize("kind", ["levels deep", "values"])
@@ -93,7 +95,7 @@ def test_a_copied_report_is_no_second_node(node, fleet):
     fleet("g", lambda report: report.update(host="b.example"))
     summary = node.json("summarize reports --expect d,e,f,g", 2)
     assert outliers(summary) == [("e", "duplicate"), ("g", "duplicate")]
-    assert [warning["text"] for warning in summary["warnings"]] == [f"reports/{a}.json and reports/{b}.json are both from this host" for a, b in ("af", "bg")]
+    assert [warning["text"] for warning in summary["warnings"]] == [f"2 reports are from this host: reports/{a}.json, reports/{b}.json" for a, b in ("af", "bg")]
 
 
 def test_old_short_and_narrow_reports_and_each_cards_warnings_are_named(node, fleet):
@@ -115,6 +117,34 @@ def test_a_failure_comes_with_its_serial_and_incident_on_the_page_too(node, flee
     assert (failure["serial"], failure["incident"]) == ("SIM000001", "3f9a1c07be42")
     page = (node.folder / "fleet.html").read_text()
     assert "SIM000001" in page and "3f9a1c07be42" in page and "<script>" not in page
+
+
+def test_each_card_has_its_own_reason_with_its_sm_and_its_rate_over_all_trials(node):
+    line = f"burn-in --simulate 4 --kernels fp32,peer_copy --duration 3s {node.scenario()}"
+    node.write_json("good.json", node.json(line, 0))
+    node.scenario(gpu0={"speed": 0.5})
+    bad = node.json(f"{line} --inject fault=bitflip,gpu=2,kernel=fp32,sm=17,rate=0.2", 1)
+    node.write_json("bad.json", bad)
+    (outlier,) = node.json("summarize bad.json --baseline good.json", 1)["outliers"]
+    assert [(finding["gpus"], finding["reason_code"]) for finding in outlier["findings"]] == [([0], "below_spec"), ([2], "mismatch")]
+    check = bad["gpus"][2]["kernels"][0]
+    assert re.fullmatch(f"fp32 was wrong in {check['failures']} of {check['trials']} trials, .* on SM 17", outlier["findings"][1]["text"])
+
+
+def test_both_ends_of_a_corrupt_link_are_among_the_serial_numbers(node):
+    node.write_json("a.json", node.json("burn-in --simulate 3 --kernels peer_copy --duration 2s --inject fault=bitflip,link=0-2", 1))
+    (outlier,) = node.json("summarize a.json", 1)["outliers"]
+    assert outlier["failures"] == [] and [card["serial"] for card in outlier["link_ends"]] == ["SIM000000", "SIM000002"]
+    assert "a link of GPU 2  SIM000002" in node.run("summarize a.json", 1).stdout
+
+
+def test_a_warning_is_printed_once(node, fleet):
+    for host in "abcd":
+        fleet(host, lambda report: [gpu.update(warnings=["ECC is off"]) for gpu in report["gpus"]])
+    for host in "efgh":
+        fleet(host, lambda report: report.update(host="same", seed=host))
+    text = node.run("summarize reports", 0).stdout
+    assert text.count("ECC is off") == text.count("from this host") == 1 and "4 nodes" in text
 
 
 def test_host_ranges_are_expanded(node, fleet):

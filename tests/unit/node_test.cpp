@@ -19,7 +19,7 @@ TEST_F(NodeTest, FreshTrialsCountButCoverNothing) {
 
   const Report report = make_report(node().status(), Detail::counts);
   EXPECT_NEAR(report.gpus[0].kernels[0].rarest_defect_seen.value_or(0), 3.15e-3, 1e-5);
-  std::string text = report_text(report);
+  std::string text = report_text(report, Occasion::live);
   std::ranges::replace(text, '\n', ' ');
   EXPECT_NE(text.find("spoils 1 in 317 operations of rmsd"), std::string::npos) << text;
   EXPECT_NE(text.find("only compared with each other in: rmsd"), std::string::npos) << text;

@@ -4,16 +4,6 @@ const UPDATE_MS = 2000;
 const PATIENCE_MS = 4000;
 const STALE_MS = 7000;
 
-// Paper can't be unfolded.
-let openedForPrinting = [];
-addEventListener('beforeprint', () => {
-  openedForPrinting = [...document.querySelectorAll('details:not([open])')];
-  for (const details of openedForPrinting) details.open = true;
-});
-addEventListener('afterprint', () => {
-  for (const details of openedForPrinting) details.open = false;
-});
-
 /** Whether the reader has a section open is the reader's business. */
 function copyAttributes(/** @type {Element} */ shown, /** @type {Element} */ fresh) {
   for (const { name, value } of fresh.attributes) {
@@ -67,12 +57,17 @@ function keepUpToDate() {
 
   async function fetchAndUpdate() {
     try {
-      const response = await fetch(location.pathname, { cache: 'no-store', signal: AbortSignal.timeout(PATIENCE_MS) });
+      const response = await fetch(`${location.pathname}?watching`, { cache: 'no-store', signal: AbortSignal.timeout(PATIENCE_MS) });
       const page = new DOMParser().parseFromString(await response.text(), 'text/html');
       if (!response.ok || !page.documentElement.dataset.live) throw new Error('this is not the page of gpusoak');
       update(document.querySelector('main'), page.querySelector('main'));
       title = page.title;
       updatedAt = Date.now();
+      // A burn-in has ended, and this is its result.
+      if (page.documentElement.dataset.live === 'false') {
+        clearInterval(ageTimer);
+        return showAge();
+      }
     } catch {
       // The page only grows older, which showAge() makes plain.
     }
@@ -80,7 +75,7 @@ function keepUpToDate() {
     setTimeout(fetchAndUpdate, UPDATE_MS);
   }
 
-  setInterval(showAge, 1000);
+  const ageTimer = setInterval(showAge, 1000);
   setTimeout(fetchAndUpdate, UPDATE_MS);
 }
 

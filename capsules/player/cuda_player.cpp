@@ -1,5 +1,4 @@
 // Capsules on a real GPU. Memory is restored and compared there, and only digests and the first differences come back.
-#include <cmath>
 #include <utility>
 
 #include "capsules/player/capsule_steps.h"
@@ -7,9 +6,7 @@
 #include "capsules/player/pieces.h"
 #include "capsules/player/recorded_addresses.h"
 #include "capsules/player/recorded_kernel.h"
-#include "kernels/device/cuda_ordinal.h"
-#include "kernels/device/steps.h"
-#include "kernels/device/unified_memory.h"
+#include "kernels/device/cuda_card.h"
 
 namespace gpusoak {
 namespace {
@@ -17,46 +14,15 @@ namespace {
 /// The driver spins once its launch queue is full.
 constexpr uint32_t kMostQueuedTrials = 128;
 
-/// What all capsules of a process share.
-struct Stage {
-  int device = 0;
-  Card card = {};
-  Stream stream = make_stream();
-  Stream side_stream = make_stream();
-  Event started = make_event();
-  Event finished = make_event();
-  Event forked = make_event();
-  Event joined = make_event();
-  DeviceArray<Word> scratch = device_array<Word>(kScratchWords);
-  DeviceArray<Scoreboard> planting = device_array<Scoreboard>(1);
-  DeviceArray<unsigned long long> digests = device_array<unsigned long long>(kMostTrialsPerBatch);
-  DeviceArray<DifferenceLog> log = device_array<DifferenceLog>(1);
-  DeviceArray<Difference> differences = device_array<Difference>(kMostDifferences);
-  DeviceArray<BufferScore> buffers = device_array<BufferScore>(kMostBuffers);
-
-  template <class T>
-  void upload(T* to, const std::vector<T>& from) const {
-    GPUSOAK_CUDA(cudaMemcpyAsync(to, from.data(), from.size() * sizeof(T), cudaMemcpyHostToDevice, stream.get()));
-  }
-
-  template <class T>
-  std::vector<T> download(const void* from, size_t count) const {
-    std::vector<T> values(count);
-    GPUSOAK_CUDA(cudaMemcpyAsync(values.data(), from, count * sizeof(T), cudaMemcpyDeviceToHost, stream.get()));
-    GPUSOAK_CUDA(cudaStreamSynchronize(stream.get()));
-    return values;
-  }
-};
-
 uint64_t aligned(uint64_t bytes) { return (bytes + kPieceAlignment - 1) / kPieceAlignment * kPieceAlignment; }
 
 class CudaCapsule final : public LoadedCapsule {
  public:
-  CudaCapsule(const Stage& stage, Reservations& reservations, const Recording& recording)
-      : stage_(stage),
+  CudaCapsule(const CudaCard& gpu, Reservations& reservations, const Recording& recording)
+      : gpu_(gpu),
         recording_(recording),
-        addresses_(recording.capsule.buffers, reservations, stage.device),
-        kernel_(recording, stage.card) {
+        addresses_(recording.capsule.buffers, reservations, gpu.ordinal()),
+        kernel_(recording, gpu.card()) {
     upload_contents();
     GPUSOAK_CUDA(cudaDeviceSynchronize());
   }
@@ -70,16 +36,11 @@ class CudaCapsule final : public LoadedCapsule {
 
   Playback run(const Conditions& conditions, const Budget& budget, uint64_t salt) override {
     begin(conditions, salt);
-    const double wanted_seconds = std::chrono::duration<double>(budget.time).count();
-    const uint32_t most_trials = std::min(budget.trials, kMostTrialsPerBatch);
-    double seconds = 0;
     uint32_t done = 0;
-    for (uint32_t next = 1; next > 0;) {
-      seconds += run_trials(conditions, done, next, salt);
-      done += next;
-      const double fit = std::floor(std::max(0.0, wanted_seconds - seconds) * done / seconds);
-      next = static_cast<uint32_t>(std::min<double>(fit, std::min(kMostQueuedTrials, most_trials - done)));
-    }
+    const double seconds = gpu_.fill({budget.time, std::min(budget.trials, kMostTrialsPerBatch)}, 1, kMostQueuedTrials,
+                                     [&](uint32_t trials) {
+                                       for (; trials > 0; --trials) enqueue_trial(conditions, done++, salt);
+                                     });
     return playback(done, seconds);
   }
 
@@ -88,12 +49,12 @@ class CudaCapsule final : public LoadedCapsule {
     enqueue_launch(conditions, 0);
     std::vector<Bytes> contents;
     for (const Buffer& buffer : recording_.capsule.buffers)
-      contents.push_back(stage_.download<uint8_t>(kernel_.address_of(buffer), buffer.before.bytes));
+      contents.push_back(gpu_.download(kernel_.address_of(buffer), buffer.before.bytes));
     return contents;
   }
 
  private:
-  cudaStream_t stream() const { return stage_.stream.get(); }
+  cudaStream_t stream() const { return gpu_.stream(); }
 
   void upload_contents() {
     const std::vector<Buffer>& buffers = recording_.capsule.buffers;
@@ -107,7 +68,7 @@ class CudaCapsule final : public LoadedCapsule {
     copies_ = device_array<uint8_t>(bytes);
     uint8_t* next = copies_.get();
     const auto place = [&](const Bytes& content) {
-      stage_.upload(next, content);
+      gpu_.upload(next, content);
       return std::exchange(next, next + aligned(content.size()));
     };
 
@@ -125,12 +86,12 @@ class CudaCapsule final : public LoadedCapsule {
     }
     piece_count_ = static_cast<uint32_t>(pieces.size());
     pieces_ = device_array<Piece>(pieces.size());
-    stage_.upload(pieces_.get(), pieces);
+    gpu_.upload(pieces_.get(), pieces);
   }
 
   Restoration restoration(const Conditions& conditions, std::optional<uint32_t> trial) const {
-    return {pieces_.get(),        piece_count_,     conditions.poison_unwritten, trial.has_value(),   trial.value_or(0),
-            stage_.digests.get(), stage_.log.get(), stage_.differences.get(),    stage_.buffers.get()};
+    return {pieces_.get(),  piece_count_, conditions.poison_unwritten, trial.has_value(), trial.value_or(0),
+            digests_.get(), log_.get(),   differences_.get(),          buffers_.get()};
   }
 
   void begin(const Conditions& conditions, uint64_t salt) {
@@ -138,62 +99,55 @@ class CudaCapsule final : public LoadedCapsule {
     if (delays_) delays_->choose(conditions.delayed, stream());
     std::vector<Scoreboard> planting(1);
     planting.front().salt = salt;
-    stage_.upload(stage_.planting.get(), planting);
-    stage_.upload(stage_.buffers.get(), std::vector<BufferScore>(recording_.before.size()));
-    GPUSOAK_CUDA(cudaMemsetAsync(stage_.log.get(), 0, sizeof(DifferenceLog), stream()));
-    GPUSOAK_CUDA(cudaMemsetAsync(stage_.digests.get(), 0, kMostTrialsPerBatch * sizeof(uint64_t), stream()));
+    gpu_.upload(gpu_.board(), planting);
+    gpu_.upload(buffers_.get(), std::vector<BufferScore>(recording_.before.size()));
+    GPUSOAK_CUDA(cudaMemsetAsync(log_.get(), 0, sizeof(DifferenceLog), stream()));
+    GPUSOAK_CUDA(cudaMemsetAsync(digests_.get(), 0, kMostTrialsPerBatch * sizeof(uint64_t), stream()));
     enqueue_restoration(restoration(conditions, std::nullopt), stream());
   }
 
   void enqueue_launch(const Conditions& conditions, uint64_t seed) const {
-    enqueue_shared_fill(conditions.poison_shared ? kPoison : 0, stage_.card, stream());
+    enqueue_shared_fill(conditions.poison_shared ? kPoison : 0, gpu_.card(), stream());
     if (conditions.stress == Stress::none && !conditions.other_sms) return kernel_.enqueue(shared_bytes_, stream());
-    cudaStream_t side = stage_.side_stream.get();
-    GPUSOAK_CUDA(cudaEventRecord(stage_.forked.get(), stream()));
-    GPUSOAK_CUDA(cudaStreamWaitEvent(side, stage_.forked.get()));
-    if (conditions.other_sms) enqueue_sm_occupation(seed, stage_.card, side, stream());
-    if (conditions.stress != Stress::none) enqueue_stress(conditions.stress, stage_.scratch.get(), stage_.card, side);
-    GPUSOAK_CUDA(cudaEventRecord(stage_.joined.get(), side));
+    side_.fork_from(stream());
+    if (conditions.other_sms) enqueue_sm_occupation(seed, gpu_.card(), side_.get(), stream());
+    if (conditions.stress != Stress::none) enqueue_stress(conditions.stress, gpu_.scratch(), gpu_.card(), side_.get());
     kernel_.enqueue(shared_bytes_, stream());
-    GPUSOAK_CUDA(cudaStreamWaitEvent(stream(), stage_.joined.get()));
+    side_.join(stream());
   }
 
   void enqueue_planting(const Fault& fault, uint32_t trial, uint64_t seed) const {
     if (outputs_.empty()) return;
-    const Frame frame{.progress = &stage_.planting->progress, .trial_offset = trial, .slots = 1};
-    enqueue_fault(fault, frame, outputs_[seed % outputs_.size()], stage_.planting.get(), stream());
+    const Frame frame{.progress = &gpu_.board()->progress, .trial_offset = trial, .slots = 1};
+    enqueue_fault(fault, frame, outputs_[seed % outputs_.size()], gpu_.board(), stream());
   }
 
-  /// Returns the seconds that the GPU took.
-  double run_trials(const Conditions& conditions, uint32_t first, uint32_t count, uint64_t salt) const {
-    GPUSOAK_CUDA(cudaEventRecord(stage_.started.get(), stream()));
-    for (uint32_t trial = first; trial < first + count; ++trial) {
-      enqueue_launch(conditions, mix(salt + trial));
-      if (conditions.fault) enqueue_planting(*conditions.fault, trial, mix(salt + trial));
-      enqueue_restoration(restoration(conditions, trial), stream());
-    }
-    GPUSOAK_CUDA(cudaEventRecord(stage_.finished.get(), stream()));
-    GPUSOAK_CUDA(cudaEventSynchronize(stage_.finished.get()));
-    float milliseconds = 0;
-    GPUSOAK_CUDA(cudaEventElapsedTime(&milliseconds, stage_.started.get(), stage_.finished.get()));
-    return std::max(milliseconds / 1e3, 1e-6);
+  void enqueue_trial(const Conditions& conditions, uint32_t trial, uint64_t salt) const {
+    enqueue_launch(conditions, mix(salt + trial));
+    if (conditions.fault) enqueue_planting(*conditions.fault, trial, mix(salt + trial));
+    enqueue_restoration(restoration(conditions, trial), stream());
   }
 
   Playback playback(uint32_t trials, double seconds) const {
-    Playback result{.digests = stage_.download<uint64_t>(stage_.digests.get(), trials),
-                    .planted = stage_.download<uint32_t>(&stage_.planting->planted, 1).front(),
+    Playback result{.digests = gpu_.download(reinterpret_cast<const uint64_t*>(digests_.get()), trials),
+                    .planted = gpu_.download(&gpu_.board()->planted, 1).front(),
                     .device_seconds = seconds};
     if (result.failures() == 0) return result;
-    const uint32_t logged = stage_.download<DifferenceLog>(stage_.log.get(), 1).front().count;
-    result.differences = stage_.download<Difference>(stage_.differences.get(), std::min(logged, kMostDifferences));
-    result.buffers = stage_.download<BufferScore>(stage_.buffers.get(), recording_.before.size());
+    const uint32_t logged = gpu_.download(log_.get(), 1).front().count;
+    result.differences = gpu_.download(differences_.get(), std::min(logged, kMostDifferences));
+    result.buffers = gpu_.download(buffers_.get(), recording_.before.size());
     return result;
   }
 
-  const Stage& stage_;
+  const CudaCard& gpu_;
   const Recording& recording_;
   RecordedAddresses addresses_;
   RecordedKernel kernel_;
+  SideStream side_;
+  DeviceArray<unsigned long long> digests_ = device_array<unsigned long long>(kMostTrialsPerBatch);
+  DeviceArray<DifferenceLog> log_ = device_array<DifferenceLog>(1);
+  DeviceArray<Difference> differences_ = device_array<Difference>(kMostDifferences);
+  DeviceArray<BufferScore> buffers_ = device_array<BufferScore>(kMostBuffers);
   DeviceArray<uint8_t> copies_;
   DeviceArray<Piece> pieces_;
   uint32_t piece_count_ = 0;
@@ -202,37 +156,21 @@ class CudaCapsule final : public LoadedCapsule {
   uint32_t shared_bytes_ = 0;
 };
 
-Stage open_stage(const std::string& uuid, const MemoryRequest& memory) {
-  const int device = cuda_ordinal(uuid);
-  GPUSOAK_CUDA(cudaSetDevice(device));
-  GPUSOAK_CUDA(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
-  cudaDeviceProp properties{};
-  GPUSOAK_CUDA(cudaGetDeviceProperties(&properties, device));
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  GPUSOAK_CUDA(cudaMemGetInfo(&free_bytes, &total_bytes));
-  const uint64_t testable = testable_bytes(free_bytes, properties.integrated != 0);
-  const Card card{.architecture = properties.major * 10 + properties.minor,
-                  .sm_count = static_cast<uint32_t>(properties.multiProcessorCount),
-                  .shared_capacity = static_cast<uint32_t>(properties.sharedMemPerBlockOptin),
-                  .workspace_bytes = std::min(memory.resolve(testable), testable)};
-  load_capsule_steps(card);
-  load_injection(card);
-  load_stress(card);
-  return {device, card};
-}
-
 class CudaPlayer final : public Player {
  public:
   CudaPlayer(const std::string& uuid, const MemoryRequest& memory, const std::optional<std::string>& sanitizer)
-      : patcher_(sanitizer), stage_(open_stage(uuid, memory)) {}
+      : patcher_(sanitizer), gpu_(uuid) {
+    load_capsule_steps(card());
+    const uint64_t testable = gpu_.testable_bytes();
+    gpu_.set_workspace(std::min(memory.resolve(testable), testable), 0);
+  }
 
-  const Card& card() const override { return stage_.card; }
+  const Card& card() const override { return gpu_.card(); }
   std::string missing_for_delays() const override { return patcher_ ? patcher_->problem() : "none were asked for"; }
   void reserve(std::span<const Buffer> buffers) override { reservations_.add(buffers); }
 
   std::unique_ptr<LoadedCapsule> load(const Recording& recording, const Patches& patches) override {
-    auto capsule = std::make_unique<CudaCapsule>(stage_, reservations_, recording);
+    auto capsule = std::make_unique<CudaCapsule>(gpu_, reservations_, recording);
     if (patches.any() && !patcher_) throw DeviceError(missing_for_delays());
     if (patches.any() && patcher_) capsule->patch(*patcher_, patches);
     return capsule;
@@ -240,7 +178,7 @@ class CudaPlayer final : public Player {
 
  private:
   std::optional<Patcher> patcher_;
-  Stage stage_;
+  CudaCard gpu_;
   Reservations reservations_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "capsules/nvidia/driver.h"
+#include "kernels/device/cuda_card.h"
 
 namespace gpusoak {
 
@@ -46,19 +47,10 @@ uint32_t RecordedKernel::most_blocks_per_sm() const {
 }
 
 uint32_t RecordedKernel::shared_bytes_for(uint32_t blocks_per_sm) const {
-  uint32_t low = capsule_.launch.shared_bytes;
+  const uint32_t recorded = capsule_.launch.shared_bytes;
   // All blocks of a cooperative launch have to be resident at once.
-  if (blocks_per_sm >= most_blocks_per_sm() || capsule_.launch.cooperative) return low;
-  uint32_t high = most_shared_bytes_;
-  while (low < high) {
-    const uint32_t middle = low + (high - low) / 2;
-    if (occupancy(middle) <= blocks_per_sm) {
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
-  }
-  return low;
+  if (blocks_per_sm >= most_blocks_per_sm() || capsule_.launch.cooperative) return recorded;
+  return padding_for(blocks_per_sm, recorded, most_shared_bytes_, [&](uint32_t bytes) { return occupancy(bytes); });
 }
 
 void RecordedKernel::enqueue(uint32_t shared_bytes, CUstream stream) const {

@@ -100,7 +100,7 @@ Replay replay_kernel(Workbench& bench, const Config& config, const Incident& inc
 /// A capsule's crash fails no GPU.
 Replay replay_capsule(Workbench& bench, const Config& config, const Incident& incident) try {
   const CapsuleTask task{{incident.kernel}, config.find_capsule(incident.kernel)->task.file};
-  const Message answer = bench.run(CapsuleReplayOrder{task, incident.launch, config.trials});
+  const Message answer = bench.run(CapsuleReplayOrder{task, {incident, false, config.trials}});
   if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer))
     throw Refusal(ExitCode::inconclusive, fmt::format("{} can't run: {}", incident.kernel, skipped->text));
   return std::get<Replay>(answer);
@@ -141,6 +141,9 @@ ExitCode replay(const Config& config) {
   const auto [trial, tally, first, diagnosis] = recorded            ? replay_kernel(bench, config, incident, *recorded)
                                                 : incident.is_leg() ? replay_leg(bench, config, incident)
                                                                     : replay_capsule(bench, config, incident);
+
+  if (recorded && (trial.launch != incident.launch || trial.extent != incident.extent))
+    log::warning("this card can't take the recorded launch exactly: {}", launch_text(incident));
 
   const auto [lower, upper] = interval(tally);
   Json document = bench.heading();

@@ -18,6 +18,7 @@ struct TrialRecord {
   bool fresh = false;            ///< its data had no cached golden
   std::string instruction = {};  ///< of a leg
 
+  bool operator==(const TrialRecord&) const = default;
   SubjectName subject() const { return SubjectName::of_form(kernel, form); }
   bool is_leg() const { return !instruction.empty(); }
 };

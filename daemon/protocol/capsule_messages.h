@@ -1,9 +1,7 @@
 // What a capsule worker is asked, and what it answers.
 #pragma once
 
-#include <variant>
-
-#include "daemon/ledger/incident.h"
+#include "daemon/protocol/experiments.h"
 
 namespace gpusoak {
 
@@ -27,8 +25,7 @@ struct CapsuleSweepOrder {
 
 struct CapsuleReplayOrder {
   CapsuleTask task = {};
-  Launch launch = {};
-  std::optional<uint32_t> trials = {};
+  ReplayOrder replay = {};
 };
 
 using CapsuleOrder = std::variant<CapsuleSoak, CapsuleSweepOrder, CapsuleReplayOrder>;

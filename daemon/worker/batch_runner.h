@@ -5,6 +5,7 @@
 #include <atomic>
 #include <set>
 
+#include "daemon/worker/engine.h"
 #include "daemon/worker/golden_pool.h"
 #include "daemon/worker/mismatch.h"
 #include "kernels/plan/speeds.h"
@@ -33,9 +34,6 @@ struct Finding {
 
 class BatchRunner {
  public:
-  /// Hears Running, Idle, Flagged, Dismissal and Note.
-  using Listener = std::function<void(const Message&)>;
-
   BatchRunner(Device& device, GoldenPool& goldens, uint64_t salt, Listener listener, uint64_t fresh_seed)
       : device_(device),
         goldens_(goldens),

@@ -16,6 +16,10 @@ constexpr double kLongestPatchedSeconds = 60;
 
 }  // namespace
 
+TrialRecord record_of(const SubjectName& capsule, const Launch& launch, uint64_t salt) {
+  return {capsule.kernel(), capsule.is_check() ? "default" : capsule.bug(), "default", seed_text(salt), 0, launch};
+}
+
 CapsuleRunner::CapsuleRunner(Player& player, const SubjectName& subject, Recording recording, Listener listener)
     : player_(player), subject_(subject), recording_(std::move(recording)), listener_(std::move(listener)) {
   const Capsule& capsule = recording_.capsule;
@@ -24,6 +28,13 @@ CapsuleRunner::CapsuleRunner(Player& player, const SubjectName& subject, Recordi
   if (capsule.device_bytes() > card.workspace_bytes)
     throw UnsuitedCapsule(fmt::format("it needs {} of device memory, and --memory allows {}",
                                       bytes_text(capsule.device_bytes()), bytes_text(card.workspace_bytes)));
+}
+
+void CapsuleRunner::require_recorded_sms() const {
+  const uint32_t recorded = recording_.capsule.card.sm_count;
+  const uint32_t own = player_.card().sm_count;
+  if (recorded != own)
+    throw UnsuitedCapsule(fmt::format("it was recorded on a GPU with {} SMs, and this one has {}", recorded, own));
 }
 
 void CapsuleRunner::load(const Patches& patches) {
@@ -41,15 +52,13 @@ void CapsuleRunner::expect(std::vector<Bytes> contents) {
 
 TrialRecord CapsuleRunner::record_of(const Conditions& conditions, uint64_t salt) const {
   const RecordedLaunch& launch = recording_.capsule.launch;
-  return {.kernel = subject_.kernel(),
-          .form = subject_.is_check() ? "default" : subject_.bug(),
-          .variant = "default",
-          .seed = seed_text(salt),
-          .launch = {.grid = static_cast<uint32_t>(std::min<uint64_t>(launch.blocks(), UINT32_MAX)),
-                     .block = launch.threads(),
-                     .blocks_per_sm = conditions.blocks_per_sm,
-                     .stress = conditions.stress,
-                     .poison_shared = conditions.poison_shared}};
+  return gpusoak::record_of(subject_,
+                            {.grid = static_cast<uint32_t>(std::min<uint64_t>(launch.blocks(), UINT32_MAX)),
+                             .block = launch.threads(),
+                             .blocks_per_sm = conditions.blocks_per_sm,
+                             .stress = conditions.stress,
+                             .poison_shared = conditions.poison_shared},
+                            salt);
 }
 
 double CapsuleRunner::longest_seconds(const Budget& budget) const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capsules/player/player.h"
-#include "daemon/protocol/messages.h"
+#include "daemon/worker/engine.h"
 
 namespace gpusoak {
 
@@ -11,18 +11,21 @@ class UnsuitedCapsule : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+TrialRecord record_of(const SubjectName& capsule, const Launch& launch, uint64_t salt = 0);
+
 class CapsuleRunner {
  public:
-  /// Hears Running.
-  using Listener = std::function<void(const Message&)>;
-
   /// Throws UnsuitedCapsule.
   CapsuleRunner(Player& player, const SubjectName& subject, Recording recording, Listener listener);
 
   const Recording& recording() const { return recording_; }
   const Player& player() const { return player_; }
+  /// Libraries choose kernels and grids by the number of SMs, and some wait for blocks that only then are resident.
+  /// Throws UnsuitedCapsule.
+  void require_recorded_sms() const;
   /// Before anything below. It replaces what was loaded. Throws AddressTaken or DeviceError.
   void load(const Patches& patches = {});
+  bool is_loaded() const { return loaded_ != nullptr; }
   /// From now on trials are compared with these contents. The capsule is loaded again, without patches.
   void expect(std::vector<Bytes> contents);
 

@@ -25,13 +25,4 @@ Roster make_roster(const Card& card, std::span<const SubjectName> selected) {
   return roster;
 }
 
-std::optional<Fault> fault_for(const Job& job, std::span<const Injection> injections) {
-  if (job.form->is_reproducer()) return std::nullopt;
-  for (const Injection& injection : injections) {
-    if (!injection.instruction.empty()) continue;
-    if (injection.kernel.empty() || injection.kernel == job.kernel->name) return injection.fault;
-  }
-  return std::nullopt;
-}
-
 }  // namespace gpusoak

@@ -15,7 +15,4 @@ struct Roster {
 
 Roster make_roster(const Card& card, std::span<const SubjectName> selected);
 
-/// The fault that these injections plant in a job, if any. Reproducers get none: their rates are measurements.
-std::optional<Fault> fault_for(const Job& job, std::span<const Injection> injections);
-
 }  // namespace gpusoak

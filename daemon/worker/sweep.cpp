@@ -165,7 +165,7 @@ Sweep run_experiment(Tester& tester, const SweepOrder& order, const Assignment& 
       order.trials ? Budget{.trials = *order.trials} : Budget{std::chrono::milliseconds(100), 200};
   Sweep sweep{plan_cells(tester.device(), subject)};
   for (Cell& cell : sweep.cells) {
-    cell.job.fault = fault_for(cell.job, assignment.injections);
+    cell.job.fault = fault_for(order.subject, assignment);
     cell.tally = measure(tester, cell.job, per_launch);
   }
   sweep.needs = needs_of(sweep.cells);

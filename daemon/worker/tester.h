@@ -7,8 +7,6 @@ namespace gpusoak {
 
 class Tester {
  public:
-  using Listener = BatchRunner::Listener;
-
   /// `salt` decides where faults are planted, and `fresh_seed` the data of fresh trials.
   Tester(Device& device, GoldenPool& goldens, uint64_t salt, Listener listener, uint64_t fresh_seed = 0)
       : runner_(device, goldens, salt, std::move(listener), fresh_seed) {}

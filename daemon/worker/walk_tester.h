@@ -8,6 +8,7 @@
 
 #include <set>
 
+#include "daemon/worker/engine.h"
 #include "daemon/worker/walk_faults.h"
 #include "daemon/worker/walk_mismatch.h"
 
@@ -27,8 +28,6 @@ struct Stint {
 
 class WalkTester {
  public:
-  /// Hears Running, Idle, Flagged and Dismissal.
-  using Listener = std::function<void(const Message&)>;
   /// Gets each confirmed mismatch, with its reruns.
   using Report = std::function<void(const Result&)>;
   using Seconds = std::chrono::duration<double>;

@@ -12,13 +12,12 @@
 #include "daemon/support/log.h"
 #include "daemon/worker/auditor.h"
 #include "daemon/worker/capsule_worker.h"
+#include "daemon/worker/examiner.h"
 #include "daemon/worker/experiments.h"
 #include "daemon/worker/link_worker.h"
-#include "daemon/worker/pace.h"
 #include "daemon/worker/process_setup.h"
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
-#include "daemon/worker/tester.h"
 #include "daemon/worker/walk.h"
 #include "kernels/gemm/matmul.h"
 #include "kernels/plan/launch_space.h"
@@ -37,7 +36,6 @@ constexpr size_t kMostInvestigated = 3;
 /// Checks that have failed get this share of each turn's time on top. More would starve the checks that haven't yet.
 constexpr double kRerunShare = 0.1;
 constexpr auto kWalkTurn = 200ms;
-constexpr auto kOpinionTime = 1s;
 
 uint64_t salt_of(const Assignment& assignment) {
   return mix(assignment.plan_seed) ^ std::hash<std::string>()(assignment.uuid);
@@ -52,9 +50,8 @@ class Worker {
                  [&](const Note& note) { parent.send(note); }),
         tester_(
             device, goldens_, salt_of(assignment), [this](const Message& message) { tell(message); }, order.fresh_seed),
-        walk_tester_(open_walker(device.card()), device.card(), {assignment.injections, salt_of(assignment)},
-                     Seconds(assignment.hang_seconds), tester_.listener()),
-        walk_(walk_tester_, Itinerary(rows, order.walked), tester_.listener()) {}
+        engine_(tester_, assignment, salt_of(assignment)),
+        walk_(engine_.walk_tester(), Itinerary(rows, order.walked), tester_.listener()) {}
 
   /// Runs a reproducer that is expected to take the context down with it.
   void run_faulting(const Subject& subject) {
@@ -64,7 +61,7 @@ class Worker {
 
   [[noreturn]] void soak(const std::vector<Subject>& subjects, const Soak& order) {
     goldens_.keep_rolling();
-    if (walk_.has_rows()) paced([&] { walk_.touch_each(phase_name(Phase::cover)); });
+    if (walk_.has_rows()) examiner_.paced([&] { walk_.touch_each(phase_name(Phase::cover)); });
     Planner planner(tester_.device(), subjects, assignment_.plan_seed, std::optional<Seconds>(order.burn_in_seconds),
                     order.resumption);
     TimeSpent spent;
@@ -87,7 +84,7 @@ class Worker {
       const auto end = Clock::now();
       spent.add(turn.step.phase, end - start);
       if (planner.owes_walk(turn.step, spent)) {
-        paced([&] { walk_.walk(kWalkTurn, phase_name(Phase::walk)); });
+        examiner_.paced([&] { walk_.walk(kWalkTurn, phase_name(Phase::walk)); });
         spent.add(Phase::walk, Clock::now() - end);
       }
       next = prepare_next(std::exchange(turn, next.get()));
@@ -108,22 +105,12 @@ class Worker {
     parent_.send(Running{running->trial, running->phase, running->expected_seconds, position_});
   }
 
-  Job with_fault(Job job, const Budget& budget) const {
-    job.fault = fault_for(job, assignment_.injections);
-    if (job.fault) {
-      const double seconds =
-          assignment_.hang_seconds + tester_.speeds().longest_seconds(job, budget) + kHangMarginSeconds;
-      job.fault->hang_ms = static_cast<uint32_t>(1000 * seconds);
-    }
-    return job;
-  }
-
   Turn next_turn(Planner& planner, const TimeSpent& spent) {
     for (int refused = 0;; ++refused) {
       Step step = planner.next(spent);
       step.job = tester_.speeds().sized(tester_.device(), step.job);
       try {
-        return {step, tester_.prepare(with_fault(step.job, step.budget))};
+        return {step, tester_.prepare(engine_.with_fault(step.job, step.budget))};
       } catch (const UnsupportedJob& error) {
         if (refused == 100) throw;
         parent_.send(Note{Note::warning, fmt::format("skipped {} ({}): {}", step.job.kernel->name,
@@ -162,7 +149,7 @@ class Worker {
                     failed.launch.block, failed.launch.blocks_per_sm};
     Job job = failed;
     job.launch.grid = fit(tester_.device(), *failed.kernel, *failed.form, wish).launch.grid;
-    return with_fault(job, kRerun);
+    return engine_.with_fault(job, kRerun);
   }
 
   /// With new data.
@@ -181,16 +168,8 @@ class Worker {
     for (int i = 0; i < kRerunBatches; ++i) run_batch(again, kRerun, "diagnosis", false);
   }
 
-  /// Uses the GPU once the pace allows it.
-  void paced(const std::function<void()>& use) {
-    pace_.wait([this](const Message& message) { obey(message); });
-    const auto start = Clock::now();
-    use();
-    pace_.count_batch(start);
-  }
-
   void run_batch(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
-    paced([&] { run_and_report(prepared, budget, phase, rated); });
+    examiner_.paced([&] { run_and_report(prepared, budget, phase, rated); });
   }
 
   /// One batch of a turn, or as many as accompany one launch of the walk.
@@ -200,7 +179,7 @@ class Worker {
     if (prepared.job.launch.stress != Stress::walk) return run_batch(prepared, budget, phase, rated);
     const auto companion = [&](std::chrono::microseconds time) { run_and_report(prepared, {time}, phase, false); };
     const uint32_t legs = prepared.job.kernel->load.beside_walk.value_or(BesideWalk()).legs_at_once;
-    paced([&] { walk_.walk_beside(companion, legs, budget.time, phase); });
+    examiner_.paced([&] { walk_.walk_beside(companion, legs, budget.time, phase); });
   }
 
   void run_and_report(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
@@ -222,58 +201,16 @@ class Worker {
   }
 
   void report(const Job& job, const Finding& finding, bool rated) {
-    parent_.send(result_of(tester_.device().card(), job, finding, rated));
-    if (finding.mismatch && !finding.mismatch->like_rounding) suspect(job);
+    examiner_.report(result_of(tester_.device().card(), job, finding, rated));
   }
 
-  void suspect(const Job& job) {
+  void suspect(const Result& result) {
+    if (result.trial.is_leg() || result.mismatch.value_or(Mismatch()).like_rounding) return;
+    const Job job = job_of(result.trial);
     if (std::ranges::count(suspects_, job.kernel, &Job::kernel) > 0) return;
     suspects_.push_back(job);
     // A GPU that fails everything would otherwise never finish its first pass.
     if (suspects_.size() <= kMostInvestigated) uninvestigated_.push_back(job);
-  }
-
-  void obey(const Message& message) {
-    try {
-      if (const auto* question = std::get_if<Question>(&message)) answer(*question);
-      if (const auto* recheck = std::get_if<Recheck>(&message))
-        parent_.send(test_recorded(recheck->trial, kEveryTile, kRerun, "diagnosis"));
-    } catch (const UnsupportedJob&) {
-      // A GPU that can't run the trial stays silent.
-    } catch (const UsageError&) {
-      // So does one whose build no longer has it.
-    }
-  }
-
-  Prepared prepare_recorded(const TrialRecord& trial, uint32_t only_tile, const Budget& budget) const {
-    const std::optional<Job> job = refit(tester_.device(), job_of(trial));
-    if (!job) throw UnsupportedJob("it doesn't fit this card");
-    Job asked = with_fault(*job, budget);
-    asked.only_tile = only_tile;
-    return tester_.prepare_exact(asked);
-  }
-
-  /// Runs a recorded trial, and gives what the supervisor would be told of it.
-  Result test_recorded(const TrialRecord& trial, uint32_t only_tile, const Budget& budget, const char* phase) {
-    if (trial.is_leg()) return walk_tester_.test(leg_of(trial), phase);
-    Prepared prepared = prepare_recorded(trial, only_tile, budget);
-    const Finding finding = tester_.run(prepared, budget, phase);
-    if (finding.mismatch && !finding.mismatch->like_rounding) suspect(prepared.job);
-    return result_of(tester_.device().card(), prepared.job, finding, false);
-  }
-
-  void answer(const Question& question) {
-    const Result result =
-        test_recorded(question.trial, question.tile, {kOpinionTime, question.trials}, "second_opinion");
-    if (!result.mismatch) {
-      // A batch that had to be thrown away says nothing either way.
-      if (result.tally.trials > 0) parent_.send(Opinion{question.suspicion, Opinion::right});
-    } else if (result.mismatch->fingerprint == question.fingerprint) {
-      parent_.send(Opinion{question.suspicion, Opinion::same_wrong_bits});
-    } else {
-      parent_.send(Opinion{question.suspicion, Opinion::other_wrong_bits});
-      parent_.send(result);
-    }
   }
 
   Parent& parent_;
@@ -281,9 +218,9 @@ class Worker {
   std::optional<PlanPosition> position_;
   GoldenPool goldens_;
   Tester tester_;
-  WalkTester walk_tester_;
+  CheckEngine engine_;
   InstructionWalk walk_;
-  Pace pace_{parent_, assignment_.duty};
+  Examiner examiner_{parent_, assignment_, engine_, [this](const Result& result) { suspect(result); }};
   Auditor auditor_{[this](const Job& trial) { parent_.send(Doubted{record_of(trial)}); }};
   std::set<Data> self_tests_due_;
   std::vector<Job> suspects_;

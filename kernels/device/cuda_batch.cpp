@@ -1,8 +1,5 @@
-// Trials as CUDA graphs. A batch times one trial, then queues as many as fill its budget, and sleeps.
+// Trials as CUDA graphs.
 #include "kernels/device/cuda_batch.h"
-
-#include <algorithm>
-#include <cmath>
 
 #include "kernels/device/graph_capture.h"
 
@@ -16,12 +13,13 @@ constexpr uint32_t kMostQueuedGraphs = 48;
 
 class CudaBatch final : public Batch {
  public:
-  CudaBatch(Bench& bench, std::shared_ptr<BatchResources> resources, const Job& job, uint32_t shared_bytes)
-      : bench_(bench),
+  CudaBatch(BatchMemory& memory, std::shared_ptr<BatchResources> resources, const Job& job, uint32_t shared_bytes)
+      : gpu_(memory.gpu),
+        memory_(memory),
         own_(std::move(resources)),
         job_(job),
         shared_bytes_(shared_bytes),
-        frame_(bench.frame_for(job)),
+        frame_(memory.frame_for(job)),
         routine_(job.form->is_routine() ? std::get<ByRoutine>(job.form->code).make(trial_on(own_->stream.get()))
                                         : nullptr),
         trials_per_graph_(routine_ ? kRoutineTrialsPerGraph : kTrialsPerGraph),
@@ -37,18 +35,10 @@ class CudaBatch final : public Batch {
 
   Outcome run(const Budget& budget, uint64_t salt) override {
     begin(salt);
-    const double wanted_seconds = std::chrono::duration<double>(budget.time).count();
-    double seconds = 0;
-    uint32_t done = 0;
-    for (uint32_t next = 1; next > 0;) {
-      seconds += run_trials(next);
-      done += next;
-      const double fit = std::floor(std::max(0.0, wanted_seconds - seconds) * done / seconds);
-      next = static_cast<uint32_t>(std::min<double>(fit, kMostQueuedGraphs * trials_per_graph_));
-      if (next > trials_per_graph_) next -= next % trials_per_graph_;
-      next = seconds < 0.9 * wanted_seconds ? std::min(next, budget.trials - done) : 0;
-    }
-    if (job_.data == Data::fresh) job_.problem.seed += done;
+    const double seconds = gpu_.fill(
+        budget, trials_per_graph_, kMostQueuedGraphs * trials_per_graph_,
+        [&](uint32_t trials) { enqueue_trials(trials); }, traffic());
+    if (job_.data == Data::fresh) job_.problem.seed += memory_.host_board->progress.trials_done;
     return outcome(seconds);
   }
 
@@ -56,30 +46,23 @@ class CudaBatch final : public Batch {
     begin(0);
     const Trial trial = trial_on(stream());
     enqueue_inputs(trial);
-    GPUSOAK_CUDA(cudaEventRecord(bench_.started.get(), stream()));
-    enqueue_launches(trial);
-    // The clock runs until the host queues the finish event, so that comes before the slow allocation of the words.
-    Sample sample{{}, {}, wait_for_finish()};
-    sample.words.resize(size_t{frame_.slots} * frame_.tile_words);
-    sample.stamps.resize(frame_.slots);
-    download(sample.words, frame_.output);
-    download(sample.stamps, frame_.stamps);
-    return sample;
+    const double seconds = gpu_.time([&] { enqueue_launches(trial); }, traffic());
+    return {gpu_.download(frame_.output, size_t{frame_.slots} * frame_.tile_words),
+            gpu_.download(frame_.stamps, frame_.slots), seconds};
   }
 
  private:
-  cudaStream_t stream() const { return bench_.stream.get(); }
+  cudaStream_t stream() const { return gpu_.stream(); }
 
   Trial trial_on(cudaStream_t stream) const {
-    return {job_.problem, frame_, stream, bench_.pinned.get(), job_.launch.algorithm};
+    return {job_.problem, frame_, stream, memory_.pinned.get(), job_.launch.algorithm};
   }
 
   Comparison comparison(const Frame& frame, const Word* golden) const {
     // The walk holds half of the shared memory. What an earlier fresh trial left in the rest can't be right either.
     const bool poisons = job_.launch.poison_shared && job_.launch.stress != Stress::walk;
-    return {
-        frame,         golden, bench_.saved_words.get(), bench_.board.get(), poisons ? bench_.card.shared_capacity : 0,
-        job_.only_tile};
+    return {frame,         golden, memory_.saved_words.get(), gpu_.board(), poisons ? gpu_.card().shared_capacity : 0,
+            job_.only_tile};
   }
 
   void enqueue_launches(const Trial& trial) {
@@ -99,20 +82,18 @@ class CudaBatch final : public Batch {
 
   void enqueue_stressed_launches(const Trial& trial) {
     if (job_.launch.stress == Stress::none || job_.launch.stress == Stress::walk) return enqueue_launches(trial);
-    GPUSOAK_CUDA(cudaEventRecord(own_->forked.get(), trial.stream));
-    GPUSOAK_CUDA(cudaStreamWaitEvent(own_->side_stream.get(), own_->forked.get(), 0));
-    enqueue_stress(job_.launch.stress, bench_.scratch.get(), bench_.card, own_->side_stream.get());
-    GPUSOAK_CUDA(cudaEventRecord(own_->joined.get(), own_->side_stream.get()));
+    own_->side.fork_from(trial.stream);
+    enqueue_stress(job_.launch.stress, gpu_.scratch(), gpu_.card(), own_->side.get());
     enqueue_launches(trial);
-    GPUSOAK_CUDA(cudaStreamWaitEvent(trial.stream, own_->joined.get(), 0));
+    own_->side.join(trial.stream);
   }
 
   /// What a program without poison has run before: the correct form, on every SM. Its output goes aside.
   void enqueue_earlier_launch(const Trial& trial) {
     Frame frame = trial.frame;
-    frame.output = bench_.workspace.get();
-    frame.stamps = bench_.scratch.get();
-    frame.slots = 2 * bench_.card.sm_count * job_.launch.blocks_per_sm;
+    frame.output = memory_.workspace.get();
+    frame.stamps = gpu_.scratch();
+    frame.slots = 2 * gpu_.card().sm_count * job_.launch.blocks_per_sm;
     enqueue(job_.kernel->forms.front().entry(), {frame.slots, job_.launch.block, shared_bytes_}, trial.stream, frame);
   }
 
@@ -126,79 +107,57 @@ class CudaBatch final : public Batch {
       enqueue_earlier_launch(trial);
     enqueue_stressed_launches(trial);
     if (job_.fault) {
-      enqueue_fault(*job_.fault, trial.frame, routine_ ? routine_->raw_output(trial) : std::span<Word>(),
-                    bench_.board.get(), trial.stream);
+      enqueue_fault(*job_.fault, trial.frame, routine_ ? routine_->raw_output(trial) : std::span<Word>(), gpu_.board(),
+                    trial.stream);
     }
     if (routine_) routine_->digest(trial);
     if (job_.compares_sms()) enqueue_majority(trial.frame, own_->golden.get(), trial.stream);
-    enqueue_comparison(comparison(trial.frame, own_->golden.get()), bench_.card, trial.stream);
+    enqueue_comparison(comparison(trial.frame, own_->golden.get()), gpu_.card(), trial.stream);
   }
 
   GraphExec capture(uint32_t trials) {
     Trial trial = trial_on(own_->stream.get());
     return capture_graph(trial.stream, [&] {
       for (; trial.frame.trial_offset < trials; ++trial.frame.trial_offset) enqueue_trial(trial);
-      enqueue_advance(bench_.board.get(), trials, trial.stream);
+      enqueue_advance(gpu_.board(), trials, trial.stream);
     });
   }
 
   void begin(uint64_t salt) {
-    *bench_.host_board = Scoreboard{};
-    bench_.host_board->salt = salt;
-    bench_.host_board->progress.first_seed = job_.problem.seed;
-    GPUSOAK_CUDA(cudaMemcpyAsync(bench_.board.get(), bench_.host_board.get(), sizeof(Scoreboard),
-                                 cudaMemcpyHostToDevice, stream()));
+    *memory_.host_board = Scoreboard{};
+    memory_.host_board->salt = salt;
+    memory_.host_board->progress.first_seed = job_.problem.seed;
+    GPUSOAK_CUDA(
+        cudaMemcpyAsync(gpu_.board(), memory_.host_board.get(), sizeof(Scoreboard), cudaMemcpyHostToDevice, stream()));
     if (routine_) routine_->set_up(trial_on(stream()));
     if (const auto* tiled = std::get_if<Tiled>(&job_.form->code)) tiled->set_up(trial_on(stream()));
-    enqueue_comparison(comparison(frame_, nullptr), bench_.card, stream());
+    enqueue_comparison(comparison(frame_, nullptr), gpu_.card(), stream());
   }
 
-  /// No copy outlasts this call, since the next batch may use the workspace.
-  void make_traffic_until_finished() {
-    cudaStream_t side = own_->side_stream.get();
-    if (!has_traffic_source_) enqueue_traffic_source(bench_.workspace.get(), bench_.card, side);
-    has_traffic_source_ = true;
-    do {
-      enqueue_traffic(bench_.workspace.get(), side);
-      GPUSOAK_CUDA(cudaStreamSynchronize(side));
-    } while (cudaEventQuery(bench_.finished.get()) == cudaErrorNotReady);
+  /// No copy outlasts a call of the result, since the next batch may use the workspace.
+  std::function<void()> traffic() {
+    if (!job_.adds_traffic) return {};
+    return [this] {
+      if (!has_traffic_source_) enqueue_traffic_source(memory_.workspace.get(), gpu_.card(), own_->side.get());
+      has_traffic_source_ = true;
+      enqueue_traffic(memory_.workspace.get(), own_->side.get());
+      GPUSOAK_CUDA(cudaStreamSynchronize(own_->side.get()));
+    };
   }
 
-  /// Returns the seconds that the GPU took.
-  double run_trials(uint32_t trials) {
-    GPUSOAK_CUDA(cudaEventRecord(bench_.started.get(), stream()));
+  void enqueue_trials(uint32_t trials) {
     for (; trials >= trials_per_graph_; trials -= trials_per_graph_) {
       GPUSOAK_CUDA(cudaGraphLaunch(many_trials_.get(), stream()));
     }
     for (; trials > 0; --trials) GPUSOAK_CUDA(cudaGraphLaunch(one_trial_.get(), stream()));
-    GPUSOAK_CUDA(cudaMemcpyAsync(bench_.host_board.get(), bench_.board.get(), sizeof(Scoreboard),
-                                 cudaMemcpyDeviceToHost, stream()));
-    return wait_for_finish();
+    GPUSOAK_CUDA(
+        cudaMemcpyAsync(memory_.host_board.get(), gpu_.board(), sizeof(Scoreboard), cudaMemcpyDeviceToHost, stream()));
   }
 
-  /// Returns the seconds since the `started` event.
-  double wait_for_finish() {
-    GPUSOAK_CUDA(cudaEventRecord(bench_.finished.get(), stream()));
-    if (job_.adds_traffic) make_traffic_until_finished();
-    GPUSOAK_CUDA(cudaEventSynchronize(bench_.finished.get()));
-    float milliseconds = 0;
-    GPUSOAK_CUDA(cudaEventElapsedTime(&milliseconds, bench_.started.get(), bench_.finished.get()));
-    return std::max(milliseconds / 1e3, 1e-6);
-  }
-
-  void download(std::vector<Word>& to, const Word* from) {
-    GPUSOAK_CUDA(cudaMemcpyAsync(to.data(), from, to.size() * sizeof(Word), cudaMemcpyDeviceToHost, stream()));
-    GPUSOAK_CUDA(cudaStreamSynchronize(stream()));
-  }
-
-  std::vector<Word> download_tile(const Word* from) {
-    std::vector<Word> tile(frame_.tile_words);
-    download(tile, from);
-    return tile;
-  }
+  std::vector<Word> download_tile(const Word* from) const { return gpu_.download(from, frame_.tile_words); }
 
   Outcome outcome(double seconds) {
-    const Scoreboard& board = *bench_.host_board;
+    const Scoreboard& board = *memory_.host_board;
     Outcome outcome{.trials = board.compared,
                     .failures = board.failures,
                     .planted = board.planted,
@@ -207,7 +166,7 @@ class CudaBatch final : public Batch {
                     .first_seed = board.progress.first_seed};
     if (job_.compares_sms()) outcome.last_majority = download_tile(own_->golden.get());
     if (board.saved_slot != 0) {
-      const Word* const saved = bench_.saved_words.get();
+      const Word* const saved = memory_.saved_words.get();
       outcome.first_wrong = {board.saved_trial,  board.saved_slot - 1, board.saved_tile,
                              board.saved_sm,     download_tile(saved), download_tile(saved + frame_.tile_words),
                              board.saved_partner};
@@ -215,7 +174,8 @@ class CudaBatch final : public Batch {
     return outcome;
   }
 
-  Bench& bench_;
+  const CudaCard& gpu_;
+  BatchMemory& memory_;
   std::shared_ptr<BatchResources> own_;
   Job job_;
   uint32_t shared_bytes_;
@@ -229,19 +189,19 @@ class CudaBatch final : public Batch {
 
 }  // namespace
 
-Frame Bench::frame_for(const Job& job) const {
+Frame BatchMemory::frame_for(const Job& job) const {
   Frame frame = job.frame();
   frame.output = output.get();
   frame.stamps = stamps.get();
   frame.partners = partners.get();
   frame.workspace = workspace.get();
-  frame.progress = &board->progress;
+  frame.progress = &gpu.board()->progress;
   return frame;
 }
 
-std::unique_ptr<Batch> make_cuda_batch(Bench& bench, std::shared_ptr<BatchResources> resources, const Job& job,
+std::unique_ptr<Batch> make_cuda_batch(BatchMemory& memory, std::shared_ptr<BatchResources> resources, const Job& job,
                                        uint32_t shared_bytes) {
-  return std::make_unique<CudaBatch>(bench, std::move(resources), job, shared_bytes);
+  return std::make_unique<CudaBatch>(memory, std::move(resources), job, shared_bytes);
 }
 
 }  // namespace gpusoak

@@ -1,43 +1,14 @@
-// A real GPU: its context, its memory, and the padding that sets a launch's occupancy.
-#include <cuda_occupancy.h>
-#include <fmt/core.h>
-
+// The checks on a real GPU: their memory, and the padding that sets a launch's occupancy.
 #include <algorithm>
 #include <mutex>
 
 #include "kernels/device/cuda_batch.h"
-#include "kernels/device/cuda_ordinal.h"
-#include "kernels/device/unified_memory.h"
 
 namespace gpusoak {
 namespace {
 
 /// Left free for graphs, lazily loaded code and cuBLASLt.
 constexpr uint64_t kDriverReserve = 384 * kMiB;
-
-cudaDeviceProp properties_of(int ordinal) {
-  cudaDeviceProp properties{};
-  GPUSOAK_CUDA(cudaGetDeviceProperties(&properties, ordinal));
-  return properties;
-}
-
-Card describe(const cudaDeviceProp& properties) {
-  Card card{.architecture = properties.major * 10 + properties.minor,
-            .sm_count = static_cast<uint32_t>(properties.multiProcessorCount),
-            .shared_capacity = static_cast<uint32_t>(properties.sharedMemPerBlockOptin)};
-  const cudaOccDeviceProp occupancy_properties(properties);
-  if (int unit = 0; cudaOccSMemAllocationGranularity(&unit, &occupancy_properties) == CUDA_OCC_SUCCESS) {
-    card.shared_unit = static_cast<uint32_t>(unit);
-  }
-  return card;
-}
-
-uint64_t free_testable_bytes(const cudaDeviceProp& properties) {
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  GPUSOAK_CUDA(cudaMemGetInfo(&free_bytes, &total_bytes));
-  return testable_bytes(free_bytes, properties.integrated != 0);
-}
 
 uint32_t occupancy(const Job& job, uint32_t shared_bytes) {
   int blocks = 0;
@@ -53,11 +24,9 @@ uint32_t unpadded_shared_bytes(const Job& job) {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const cudaDeviceProp& properties, uint64_t asked_bytes) : bench_{describe(properties)} {
-    const Card& card = bench_.card;
-    load_comparison(card);
-    load_injection(card);
-    load_stress(card);
+  CudaDevice(const std::string& uuid, const MemoryRequest& request)
+      : gpu_(uuid), asked_bytes_(request.resolve(gpu_.testable_bytes())) {
+    const Card& card = gpu_.card();
     for (const Kernel& kernel : all_kernels()) {
       if (!kernel.applies(card.architecture)) continue;
       for (const Entry entry : entries_of(kernel)) {
@@ -66,18 +35,17 @@ class CudaDevice final : public Device {
     }
     // One batch runs, one is being prepared, and one is spare for self-tests and votes.
     for (int i = 0; i < 3; ++i) resources_.push_back(std::make_shared<BatchResources>());
-    GPUSOAK_CUDA(cudaMemsetAsync(bench_.scratch.get(), 0, kScratchWords * sizeof(Word), bench_.stream.get()));
-    allocate_workspace(asked_bytes, free_testable_bytes(properties));
+    allocate_workspace();
   }
 
-  const Card& card() const override { return bench_.card; }
+  const Card& card() const override { return gpu_.card(); }
 
   uint32_t max_blocks_per_sm(const Job& job) const override {
     return job.form->is_routine() ? 1 : occupancy(job, unpadded_shared_bytes(job));
   }
 
   std::unique_ptr<Batch> prepare(const Job& job) override {
-    return make_cuda_batch(bench_, idle_resources(), job, job.form->is_routine() ? 0 : padded_shared_bytes(job));
+    return make_cuda_batch(memory_, idle_resources(), job, job.form->is_routine() ? 0 : padded_shared_bytes(job));
   }
 
  private:
@@ -90,26 +58,16 @@ class CudaDevice final : public Device {
     return entries;
   }
 
-  void allocate_workspace(uint64_t asked, uint64_t free_bytes) {
-    const uint64_t spare = free_bytes > kDriverReserve ? free_bytes - kDriverReserve : 0;
-    bench_.card.workspace_asked = asked;
-    bench_.card.workspace_bytes = std::clamp(spare / kWorkspaceGrain * kWorkspaceGrain, kLeastWorkspace, asked);
-    bench_.workspace = device_array<Word>(bench_.card.workspace_bytes / sizeof(Word));
+  void allocate_workspace() {
+    const uint64_t spare = std::max(gpu_.testable_bytes(), kDriverReserve) - kDriverReserve;
+    gpu_.set_workspace(std::clamp(spare / kWorkspaceGrain * kWorkspaceGrain, kLeastWorkspace, asked_bytes_),
+                       asked_bytes_);
+    memory_.workspace = device_array<Word>(card().workspace_bytes / sizeof(Word));
   }
 
-  /// The least shared memory at which the occupancy API allows no more than this many blocks per SM.
   uint32_t least_shared_bytes(const Job& job, uint32_t blocks_per_sm) const {
-    uint32_t low = unpadded_shared_bytes(job);
-    uint32_t high = card().shared_capacity + 1;
-    while (low < high) {
-      const uint32_t middle = low + (high - low) / 2;
-      if (occupancy(job, middle) <= blocks_per_sm) {
-        high = middle;
-      } else {
-        low = middle + 1;
-      }
-    }
-    return low;
+    return padding_for(blocks_per_sm, unpadded_shared_bytes(job), card().shared_capacity + 1,
+                       [&](uint32_t bytes) { return occupancy(job, bytes); });
   }
 
   uint32_t padded_shared_bytes(const Job& job) const {
@@ -126,28 +84,17 @@ class CudaDevice final : public Device {
     return idle != resources_.end() ? *idle : resources_.emplace_back(std::make_shared<BatchResources>());
   }
 
-  Bench bench_;
+  CudaCard gpu_;
+  uint64_t asked_bytes_;
+  BatchMemory memory_{gpu_};
   std::mutex mutex_;
   std::vector<std::shared_ptr<BatchResources>> resources_;
 };
 
 }  // namespace
 
-int cuda_ordinal(const std::string& uuid) {
-  int count = 0;
-  GPUSOAK_CUDA(cudaGetDeviceCount(&count));
-  for (int ordinal = 0; ordinal < count; ++ordinal) {
-    if (uuid.empty() || uuid == uuid_text(properties_of(ordinal).uuid.bytes)) return ordinal;
-  }
-  throw DeviceError(fmt::format("CUDA doesn't show {}", uuid));
-}
-
 std::unique_ptr<Device> open_cuda_device(const std::string& uuid, const MemoryRequest& memory) {
-  const int ordinal = cuda_ordinal(uuid);
-  const cudaDeviceProp properties = properties_of(ordinal);
-  GPUSOAK_CUDA(cudaSetDevice(ordinal));
-  GPUSOAK_CUDA(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
-  return std::make_unique<CudaDevice>(properties, memory.resolve(free_testable_bytes(properties)));
+  return std::make_unique<CudaDevice>(uuid, memory);
 }
 
 }  // namespace gpusoak

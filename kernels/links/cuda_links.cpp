@@ -4,7 +4,7 @@
 #include <future>
 #include <set>
 
-#include "kernels/device/cuda_ordinal.h"
+#include "kernels/device/cuda_card.h"
 #include "kernels/links/cuda_crossing.h"
 
 namespace gpusoak {

@@ -1,0 +1,101 @@
+#include "daemon/worker/capsule_engine.h"
+
+#include "capsules/format/capsule_file.h"
+#include "daemon/worker/capsule_differences.h"
+
+namespace gpusoak {
+namespace {
+
+/// Qualifying has shown that none of this changes the result.
+Conditions conditions_for(const Launch& launch) {
+  return {.blocks_per_sm = launch.blocks_per_sm,
+          .stress = launch.stress,
+          .other_sms = true,
+          .poison_shared = true,
+          .poison_unwritten = true};
+}
+
+}  // namespace
+
+CapsuleEngine::CapsuleEngine(Player& player, const Assignment& assignment, std::span<const CapsuleTask> tasks,
+                             Listener listener)
+    : player_(player), assignment_(assignment), listener_(std::move(listener)), salts_(assignment.plan_seed, 1) {
+  std::vector<Buffer> buffers;
+  for (const CapsuleTask& task : tasks) {
+    files_[task.subject] = task.file;
+    try {
+      std::ranges::move(read_capsule(task.file).buffers, std::back_inserter(buffers));
+    } catch (const BadCapsule&) {
+      continue;  // its turn reports it
+    }
+  }
+  player.reserve(buffers);
+}
+
+void CapsuleEngine::read_ahead(const SubjectName& subject) {
+  if (!being_read_.contains(subject) && !(runner_ && subject == latest_))
+    being_read_[subject] = std::async(std::launch::async, read_recording, files_.at(subject));
+}
+
+bool CapsuleEngine::is_reading() const {
+  return std::ranges::any_of(being_read_, [](const auto& each) {
+    return each.second.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  });
+}
+
+CapsuleRunner& CapsuleEngine::open(const SubjectName& subject) {
+  if (runner_ && subject == latest_) return *runner_;
+  if (!files_.contains(subject)) throw UnsupportedJob("this worker doesn't have " + subject.kernel());
+  runner_.reset();
+  latest_ = subject;
+  read_ahead(subject);
+  Recording recording = being_read_.extract(subject).mapped().get();
+  // What has qualified is one content, and not whatever its file holds by now.
+  if (SubjectName::of_capsule(recording.capsule.name(), subject.is_check()) != subject)
+    throw BadCapsule(files_.at(subject) + " has been replaced by another capsule");
+  return runner_.emplace(player_, subject, std::move(recording), listener_);
+}
+
+CapsuleRunner& CapsuleEngine::load(const SubjectName& subject) {
+  CapsuleRunner& runner = open(subject);
+  if (runner.is_loaded()) return runner;
+  runner.load();
+  if (subject.is_check()) test_comparison(runner);
+  return runner;
+}
+
+void CapsuleEngine::set_aside(const SubjectName& subject) {
+  if (subject == latest_) runner_.reset();
+  files_.erase(subject);
+}
+
+void CapsuleEngine::test_comparison(CapsuleRunner& runner) {
+  Conditions conditions = conditions_for({.blocks_per_sm = runner.most_blocks_per_sm()});
+  conditions.fault = Fault{.kind = FaultKind::bitflip};
+  const Playback playback = runner.run(conditions, {std::chrono::milliseconds(5), 1}, salts_.wide());
+  if (playback.planted == 0) throw BadCapsule("it changes no whole word, so its comparison can't be tested");
+  if (playback.failures() < playback.planted)
+    throw DeviceError("the comparison missed an error planted in a capsule", DeviceError::Cause::comparison);
+  listener_(Idle{});
+}
+
+Result CapsuleEngine::test(const TrialRecord& trial, const Request& request) {
+  const SubjectName subject = trial.subject();
+  CapsuleRunner& runner = load(subject);
+  Conditions conditions = conditions_for(trial.launch);
+  conditions.fault = fault_for(subject, assignment_, runner.longest_seconds(request.budget));
+  const uint64_t salt = salts_.wide();
+  const Playback playback = runner.run(conditions, request.budget, salt);
+  Result result{.trial = runner.record_of(conditions, salt),
+                .tally = {playback.digests.size(), playback.failures()},
+                .planted = playback.planted,
+                .device_seconds = playback.device_seconds,
+                .covers = true};
+  if (result.tally.failures == 0 || subject.is_reproducer()) return result;
+  result.mismatch = confirm_mismatch(runner.recording(), playback);
+  if (!result.mismatch)
+    throw DeviceError("the comparison of a capsule flagged a word that is right", DeviceError::Cause::comparison);
+  return result;
+}
+
+}  // namespace gpusoak

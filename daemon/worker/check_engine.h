@@ -1,0 +1,27 @@
+// gpusoak's own kernels and the library's, with the faults that the assignment plants in them.
+#pragma once
+
+#include "daemon/worker/tester.h"
+#include "daemon/worker/walk_tester.h"
+
+namespace gpusoak {
+
+class CheckEngine final : public Engine {
+ public:
+  CheckEngine(Tester& tester, const Assignment& assignment, uint64_t salt);
+
+  WalkTester& walk_tester() { return walk_tester_; }
+  Job with_fault(Job job, const Budget& budget) const;
+  Result test(const TrialRecord& trial, const Request& request) override;
+
+ private:
+  Prepared& prepare(const TrialRecord& trial, const Request& request);
+
+  Tester& tester_;
+  const Assignment& assignment_;
+  WalkTester walk_tester_;
+  std::optional<Prepared> latest_;  ///< a trial is mostly asked for many times in a row
+  TrialRecord latest_trial_;
+};
+
+}  // namespace gpusoak

@@ -1,0 +1,40 @@
+#include "daemon/worker/engine.h"
+
+namespace gpusoak {
+
+Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener) {
+  constexpr double kDefaultSeconds = 10;
+  Replay replay{order.trial};
+  Evidence evidence;
+  for (double seconds = 0; order.trials ? replay.tally.trials < *order.trials : seconds < kDefaultSeconds;) {
+    const auto left = static_cast<uint32_t>(order.trials.value_or(UINT32_MAX) - replay.tally.trials);
+    Result result =
+        engine.test(order.trial, {.budget = {std::chrono::milliseconds(500), left}, .whole_batch = order.whole_batch});
+    listener(Idle{});
+    if (order.trial.is_leg()) {
+      // The reruns that narrow a failure are not trials of the replay.
+      result.tally = {1, result.mismatch ? 1U : 0U};
+    } else {
+      replay.trial.launch = result.trial.launch;
+      replay.trial.extent = result.trial.extent;
+    }
+    replay.tally += result.tally;
+    seconds += std::max(result.device_seconds, 0.01);
+    if (!replay.mismatch) replay.mismatch = result.mismatch;
+    evidence.add(result.tally, result.evidence);
+  }
+  replay.diagnosis = diagnose(evidence);
+  return replay;
+}
+
+std::optional<Fault> fault_for(const SubjectName& subject, const Assignment& assignment, double batch_seconds) {
+  for (const auto& [fault, gpu, kernel, link, instruction] : assignment.injections) {
+    if (!subject.is_check() || !instruction.empty() || (!kernel.empty() && kernel != subject.kernel())) continue;
+    Fault planted = fault;
+    planted.hang_ms = static_cast<uint32_t>(1000 * (assignment.hang_seconds + batch_seconds + kHangMarginSeconds));
+    return planted;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpusoak

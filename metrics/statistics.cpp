@@ -76,6 +76,10 @@ double rarest_defect_seen(double operations) {
   return std::min(1.0, -std::log(0.05) / (kShareThatShows * operations));
 }
 
+double chance_of_all_on_one_side(const Tally& tally, uint64_t other_trials) {
+  return std::pow(Tally{tally.trials + other_trials, tally.trials}.ratio(), static_cast<double>(tally.failures));
+}
+
 double median(std::vector<double> values) { return boost::math::statistics::median(values); }
 
 Interval interval(const Tally& tally) { return {bound_below(tally, 0.025), bound_above(tally, 0.025)}; }

@@ -35,6 +35,9 @@ Interval interval(const Tally& tally);
 /// allows for one wrong result in twenty not reaching the output.
 double rarest_defect_seen(double operations);
 
+/// The chance that all failures would be among these trials, and none among the others, if both had the same rate.
+double chance_of_all_on_one_side(const Tally& tally, uint64_t other_trials);
+
 /// Of one value or more.
 double median(std::vector<double> values);
 

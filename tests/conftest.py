@@ -87,3 +87,15 @@ def node():
     # Shorter than pytest's folders, since the reports that name it have to fit a terminal.
     with tempfile.TemporaryDirectory(prefix="gpusoak-") as folder, contextlib.ExitStack() as cleanup:
         yield Node(Path(folder), cleanup)
+
+
+@pytest.fixture
+def make(node):
+    """Writes a capsule for simulated GPUs into the folder suite, and returns its file."""
+
+    def make(flaw="none", title=None, architecture=90, size=4096):
+        (node.folder / "suite").mkdir(mode=0o700, exist_ok=True)
+        arguments = [node.folder / "suite", flaw, title or flaw, architecture, size]
+        return Path(subprocess.check_output([BUILD / "tests/make_capsule", *map(str, arguments)], text=True))
+
+    return make

@@ -166,6 +166,9 @@ class CudaPlayer final : public Player {
   }
 
   const Card& card() const override { return gpu_.card(); }
+  bool confine(const Placement& closed, double most_seconds, const std::function<void()>& use) override {
+    return gpu_.fence().hold(closed, most_seconds, use);
+  }
   std::string missing_for_delays() const override { return patcher_ ? patcher_->problem() : "none were asked for"; }
   void reserve(std::span<const Buffer> buffers) override { reservations_.add(buffers); }
 

@@ -7,6 +7,7 @@
 #include "capsules/format/capsule.h"
 #include "capsules/player/comparison.h"
 #include "kernels/device/device.h"
+#include "metrics/statistics.h"
 
 namespace gpusoak {
 
@@ -44,6 +45,7 @@ struct Playback {
   std::vector<Difference> differences = {};  ///< up to kMostDifferences, in no order
 
   uint32_t failures() const { return static_cast<uint32_t>(digests.size() - std::ranges::count(digests, 0U)); }
+  Tally tally() const { return {digests.size(), failures()}; }
 };
 
 /// What the patches have seen so far.
@@ -73,15 +75,9 @@ class AddressTaken : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-class Player {
+/// Its card's workspace is the most that a capsule may take.
+class Player : public OpenGpu {
  public:
-  Player() = default;
-  Player(const Player&) = delete;
-  Player& operator=(const Player&) = delete;
-  virtual ~Player() = default;
-
-  /// Its workspace is the most that a capsule may take.
-  virtual const Card& card() const = 0;
   /// Why no delays can be patched in, or nothing.
   virtual std::string missing_for_delays() const = 0;
   /// Keeps their addresses free. Before the first load, it needs the buffers of all capsules that are to follow.

@@ -147,6 +147,7 @@ ExitCode export_bundle(const Config& config) {
   if (!write_output(config.bundle, make_archive("gpusoak-bundle", files))) return ExitCode::internal;
 
   std::vector<std::string> contents;
+  contents.reserve(files.size());
   for (const auto& [name, content] : files) contents.push_back(name);
   print(config, {{"bundle", config.bundle}, {"files", contents}},
         wrapped(fmt::format("Wrote {}, with {} files. It has the host's name and the serial numbers.",

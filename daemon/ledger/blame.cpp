@@ -52,6 +52,8 @@ std::optional<Blame> blame_capsule_or_card(const CaseFacts& facts, const Capsule
   if (!witnesses.differ.empty())
     return Blame{Resolution::unresolved,
                  fmt::format("{}; it differs on {} too, so suspect the capsule", text, join(witnesses.differ))};
+  if (others_agree(facts)) return blame_on_shared_software(facts);
+  if (facts.needs_one_sm) return blame_card(facts);
   // Some kernels add in another order so rarely that qualifying misses it.
   if (facts.like_rounding)
     return Blame{Resolution::unresolved, text + "; that is as small as rounding, so it may be the capsule's own"};
@@ -62,10 +64,11 @@ std::optional<Blame> blame_capsule_or_card(const CaseFacts& facts, const Capsule
 }
 
 std::optional<Blame> blame_for_mismatch(const CaseFacts& facts) {
-  if (facts.capsule) return blame_capsule_or_card(facts, *facts.capsule);
   if (awaits_opinions(facts)) return std::nullopt;
+  if (facts.capsule) return blame_capsule_or_card(facts, *facts.capsule);
   if (facts.like_rounding) return blame_order_or_card(facts);
   if (others_agree(facts)) return blame_on_shared_software(facts);
+  if (facts.needs_one_sm) return blame_card(facts);
   if (!facts.fellows.empty() && !facts.repeats) return blame_on_race(facts.suspicion.text, facts.fellows);
   // A race in a library that has shown on other cards need not show there again.
   const bool is_refuted = facts.disagreed > 0 && (facts.library.empty() || facts.repeats);

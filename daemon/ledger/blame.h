@@ -30,6 +30,7 @@ struct CaseFacts {
       {};  ///< how the last of this kind in this check was settled, if that still stands
 
   bool like_rounding = false;  ///< of a library or a capsule
+  bool needs_one_sm = false;   ///< of those too: it is wrong with that SM, and right without it
 
   // For a mismatch in a check that runs a library.
   std::string library = {};

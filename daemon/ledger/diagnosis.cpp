@@ -28,6 +28,29 @@ std::string suspects_text(const std::set<uint32_t>& sms, const Concentration& by
                      fmt::join(sms, ", "), is_one ? "it" : "they", theirs, sum(by_sm.observed));
 }
 
+Diagnosis diagnose_search(const Evidence& evidence, const SmSearch& search) {
+  const auto [kind, closed, with, without] = state_of(search);
+  const auto conclude = [&](const char* follows, std::string text) {
+    return Diagnosis{follows, {}, evidence.reruns, std::move(text)};
+  };
+  if (kind == SearchState::found) {
+    return {"sm", closed, evidence.reruns,
+            fmt::format("follows SM {}: {} of {} trials were wrong with it, and 0 of {} without it", closed.front(),
+                        with.failures, with.trials, without.trials)};
+  }
+  if (!evidence.named_sms.empty()) {
+    return {"sm",
+            {evidence.named_sms.begin(), evidence.named_sms.end()},
+            evidence.reruns,
+            fmt::format("followed SM {} when it was searched for", fmt::join(evidence.named_sms, ", "))};
+  }
+  if (kind == SearchState::unconfinable)
+    return conclude("unconfinable", "can't be traced to an SM, since its kernels can't be kept off any");
+  if (kind == SearchState::under_way)
+    return conclude("searching", "has not been traced to an SM yet; the search goes on while the GPU is tested");
+  return conclude("whole_gpu", "follows the whole GPU: keeping it off any single SM doesn't stop it");
+}
+
 }  // namespace
 
 Concentration Concentration::of(std::span<const uint32_t> wrong, std::span<const uint32_t> exposure) {
@@ -58,6 +81,8 @@ std::map<uint32_t, uint64_t> Concentration::wrong_by_place() const {
 
 void Evidence::add(const Tally& tally, const Evidence& more) {
   named_sms.insert(more.named_sms.begin(), more.named_sms.end());
+  if (search && more.search) *search += *more.search;
+  if (!search) search = more.search;
   if (failures > 0) reruns += tally;
   if (more.failures == 0) return;
   if (failures == 0) {
@@ -79,8 +104,9 @@ void Evidence::add(const Tally& tally, const Evidence& more) {
 }
 
 std::optional<Diagnosis> diagnose(const Evidence& evidence) {
-  const auto& [failures, reruns, by_sm, data, address, by_instruction, named_sms] = evidence;
+  const auto& [failures, reruns, by_sm, data, address, by_instruction, named_sms, search] = evidence;
   if (failures == 0) return std::nullopt;
+  if (search && (failures > 1 || search->at({}).tally.failures > 0)) return diagnose_search(evidence, *search);
   const auto conclude = [&](const char* follows, std::string text) {
     return Diagnosis{follows, {}, evidence.reruns, std::move(text)};
   };

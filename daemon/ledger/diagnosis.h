@@ -5,7 +5,7 @@
 #include <set>
 #include <span>
 
-#include "daemon/ledger/incident.h"
+#include "daemon/ledger/sm_search.h"
 
 namespace gpusoak {
 
@@ -51,8 +51,10 @@ struct Evidence {
   DataSpread data = {};  ///< of the first failure's problem only
   AddressSpread address = {};
   std::map<std::string, WrongPlaces> by_instruction = {};
-  std::set<uint32_t> named_sms = {};  ///< an SM that has been named stays named
+  std::set<uint32_t> named_sms = {};    ///< an SM that has been named stays named
+  std::optional<SmSearch> search = {};  ///< of a library or a capsule
 
+  bool is_empty() const { return failures == 0 && named_sms.empty() && !search; }
   /// Adds later batches. `tally` counts them all, and `more` is about those of them that failed.
   void add(const Tally& tally, const Evidence& more);
 };

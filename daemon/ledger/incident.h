@@ -62,7 +62,7 @@ struct Mismatch {
 };
 
 struct Diagnosis {
-  std::string follows = {};  ///< sm, data, address, whole_gpu or not_seen_again
+  std::string follows = {};  ///< sm, data, address, whole_gpu, not_seen_again, searching or unconfinable
   std::vector<uint32_t> suspect_sms = {};
   Tally reruns = {};
   std::string text = {};

@@ -10,7 +10,7 @@ BOOST_DESCRIBE_STRUCT(Concentration, (), (observed, expected))
 BOOST_DESCRIBE_STRUCT(WrongPlaces, (), (sms, lanes))
 BOOST_DESCRIBE_STRUCT(DataSpread, (), (variant, seed, extent, by_tile))
 BOOST_DESCRIBE_STRUCT(AddressSpread, (), (first, is_only, first_slots, log_chance))
-BOOST_DESCRIBE_STRUCT(Evidence, (), (failures, reruns, by_sm, data, address, by_instruction, named_sms))
+BOOST_DESCRIBE_STRUCT(Evidence, (), (failures, reruns, by_sm, data, address, by_instruction, named_sms, search))
 BOOST_DESCRIBE_STRUCT(Judgement, (), (reason, text))
 BOOST_DESCRIBE_STRUCT(Found, (), (identity, driver))
 BOOST_DESCRIBE_STRUCT(Gone, (), (retired))
@@ -122,7 +122,7 @@ void from_json(const Json& in, SubjectName& subject) { subject = {in.value("kern
 /// Most checks have none, and their totals are written every few seconds.
 void to_json(Json& out, const Evidence& evidence) {
   out = nullptr;
-  if (evidence.failures > 0 || !evidence.named_sms.empty()) to_json<Evidence>(out, evidence);
+  if (!evidence.is_empty()) to_json<Evidence>(out, evidence);
 }
 
 void from_json(const Json& in, Evidence& evidence) {

@@ -36,6 +36,8 @@ BOOST_DESCRIBE_STRUCT(GpuIdentity, (), (index, uuid, model, serial, pci, archite
 BOOST_DESCRIBE_STRUCT(Launch, (),
                       (grid, block, blocks_per_sm, rotation, algorithm, stress, shuffled_threads, poison_shared))
 BOOST_DESCRIBE_STRUCT(TrialRecord, (), (kernel, form, variant, seed, extent, launch, fresh, instruction))
+BOOST_DESCRIBE_STRUCT(PlacedTally, (), (closed, tally, refusals))
+BOOST_DESCRIBE_STRUCT(SmSearch, (), (trial, sm_count, placements))
 BOOST_DESCRIBE_STRUCT(WrongWord, (), (offset, expected, actual, xor_mask))
 BOOST_DESCRIBE_STRUCT(Mismatch, (),
                       (trial, slot, tile, wrong_word_count, wrong_words, flipped_bits, unwritten, fingerprint,

@@ -66,7 +66,7 @@ void add_entry(Standing& standing, const LedgerEntry& entry) {
   if (const auto* counted = std::get_if<Counted>(&entry.fact)) {
     Total& total = standing.totals[counted->subject];
     total += counted->more;
-    if (counted->more.evidence.failures > 0) name_suspects(total.evidence);
+    if (!counted->more.evidence.is_empty()) name_suspects(total.evidence);
     return;
   }
   if (const auto* voided = std::get_if<Voided>(&entry.fact)) void_coverage(standing, *voided);
@@ -202,7 +202,7 @@ Standings with_journal(Standings standings, const Journal& journal) {
 void Ledger::append(LedgerEntry entry) {
   Standing& standing = standings_[entry.target];
   auto* const counted = std::get_if<Counted>(&entry.fact);
-  const bool may_name = counted != nullptr && counted->more.evidence.failures > 0;
+  const bool may_name = counted != nullptr && !counted->more.evidence.is_empty();
   const size_t named_before = may_name ? standing.total_of(counted->subject).evidence.named_sms.size() : 0;
   add_entry(standing, entry);
   is_urgent_ |= !is_one_of<Judged, Blind, Counted, Noted, LogRead>(entry);

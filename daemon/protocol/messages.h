@@ -11,16 +11,17 @@
 // Between batches it obeys Rest and Stop, and carries out Questions and Rechecks. Fatal is its last message. So is the
 // Sweep, Replay or Selftest of a worker whose Assignment has an Experiment.
 //
+// After a library or a capsule has been wrong, some batches run that trial with SMs closed. Each ends with Placed.
+//
 // A launch of the walk over instructions has legs of many checks. Each mismatch in it has a Flagged and a Result of its
 // own. Then each check gets one Result, which has the new positions, so a worker that ends early loses no evidence.
 //
 // The link worker is a worker whose Assignment has a LinkOrder. It answers Ready and a Topology. Each batch is an
 // Underway, a Running and a Crossed, and each pass ends with LinkPassDone. It obeys Stop, and goes on until then.
 //
-// A capsule worker is a worker whose Assignment has a CapsuleOrder. For a CapsuleSoak it answers Ready, sends Running
-// and Result for each batch and CapsuleSkipped for what it can't run, and ends with CapsulesDone. The host needs no
-// time to confirm a capsule's mismatch, so there is no Flagged. The other orders end with a CapsuleSweep or a Replay,
-// or with CapsuleSkipped.
+// A capsule worker is a worker whose Assignment has a CapsuleOrder. For a CapsuleSoak it speaks as any worker does,
+// sends CapsuleSkipped for what it can't run, and ends with CapsulesDone. The other orders end with their answer, or
+// with CapsuleSkipped.
 //
 // The monitor reads a Watch. It sends an Inventory at once and on each change, a Census on each change and every
 // second, and a Survey twice a second or when it gets SurveyNow. It exits after an Inventory with a problem.
@@ -82,7 +83,8 @@ struct Assignment {
   double hang_seconds = 0;
   bool mps = false;  ///< it may be a client of an MPS server
   std::string cublaslt = {};
-  std::string pci = {};  ///< the card's slot, near which its worker's host memory belongs
+  std::vector<SmSearch> searches = {};  ///< as the ledger has them, of the order's subjects
+  std::string pci = {};                 ///< the card's slot, near which its worker's host memory belongs
 };
 
 struct Rest {
@@ -151,6 +153,12 @@ struct Result {
   std::optional<Mismatch> mismatch = {};  ///< confirmed, and of a check
   FreshOperations fresh = {};
   std::map<RowId, uint64_t> walked = {};  ///< the step that each of the check's rows has reached
+};
+
+/// One batch of a search for an SM. It counts as no trial of the check, since a fence may upset a library.
+struct Placed {
+  SmSearch more = {};
+  double device_seconds = 0;
 };
 
 /// A worker that gets other wrong bits sends a Result with them afterwards.
@@ -239,7 +247,7 @@ struct Census {
 
 using Message =
     std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Doubted, Dismissal, Result,
-                 Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone,
+                 Placed, Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone,
                  CapsuleSkipped, CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
 
 /// Without the newline.

@@ -31,7 +31,7 @@ Tone fleet_tone(const Fleet& fleet) {
 }
 
 std::string dates_line(const Fleet& fleet) {
-  const std::string made = fmt::format("This summary was made at {}.", fleet.made.text());
+  std::string made = fmt::format("This summary was made at {}.", fleet.made.text());
   if (!fleet.oldest || !fleet.newest) return made;
   if (fleet.oldest == fleet.newest) return fmt::format("The runs ended at {}. {}", fleet.newest->text(), made);
   return fmt::format("The runs ended between {} and {}. {}", fleet.oldest->text(), fleet.newest->text(), made);
@@ -58,8 +58,8 @@ Rows finding_rows(const Fleet& fleet) {
   Rows rows{{"Node", "Verdict", "Affected", "Why"}};
   for (const Outlier& node : fleet.outliers) {
     for (const auto& [gpus, verdict, code, text] : node.findings)
-      rows.push_back(
-          {node.host, verdict_cell(verdict), gpus.empty() ? "-" : "GPU " + indices_text(gpus), code + ": " + text});
+      rows.push_back({node.host, verdict_cell(verdict), gpus.empty() ? "-" : "GPU " + indices_text(gpus),
+                      fmt::format("{}: {}", code, text)});
   }
   return rows;
 }

@@ -17,7 +17,7 @@ struct Moment {
     return time > 0 ? std::optional(Moment{time}) : std::nullopt;
   }
   std::string text() const { return iso_time(time); }
-  auto operator<=>(const Moment&) const = default;
+  auto operator<=>(const Moment&) const = default;  // NOLINT(modernize-use-nullptr): it misreads the implied 0
 };
 
 /// The name of an enumerator. A report of a later release may have one that this release doesn't know.

@@ -85,6 +85,7 @@ struct Usage {
   Activity activity = Activity::unavailable;
   bool starting = true;  ///< the first worker is yet to come, or one is coming or going
   bool accepts_questions = false;
+  bool runs_capsules = false;  ///< its latest worker does, and so takes questions about those alone
   std::vector<std::string> holds = {};
   std::map<Activity, double> seconds_by_activity = {};
   double seconds_starting = 0;

@@ -160,7 +160,7 @@ void CardSchedule::report(Slot& slot) {
   const bool is_stalled = is_with_links(slot) ? links_.is_stalled() : keeper.is_stalled();
   const bool expects_worker = !keeper.has_started() || keeper.has_process() || is_reserved(slot) || is_with_links(slot);
   node_.usage().set_activity(slot.gpu, activity, activity == Activity::unavailable && !is_stalled && expects_worker,
-                             keeper.accepts_questions() && !slot.gpu.watch.cooling);
+                             keeper.accepts_questions() && !slot.gpu.watch.cooling, keeper.runs_capsules());
 }
 
 void CardSchedule::report_all() {
@@ -194,7 +194,12 @@ Assignment CardSchedule::assignment_for(const Slot& slot) {
   soak.burn_in_seconds = node_.policy().heating_seconds(node_.seconds_run());
   std::erase_if(soak.subjects,
                 [&](const SubjectName& name) { return name.is_capsule() || gpu.work.switched_off.contains(name); });
-  if (const std::optional<CapsuleSoak> capsules = capsules_due(slot)) assignment.order = *capsules;
+  const std::optional<CapsuleSoak> capsules = capsules_due(slot);
+  if (capsules) assignment.order = *capsules;
+  for (const auto& [subject, total] : gpu.standing.totals) {
+    if (total.evidence.search && gpu.runs(subject.kernel()) && subject.is_capsule() == capsules.has_value())
+      assignment.searches.push_back(*total.evidence.search);
+  }
   return assignment;
 }
 

@@ -105,7 +105,7 @@ void CheckBook::hear_of_capsules(const Gpu& gpu, const Message& message) {
     worker_of(gpu).ready.one_shot = false;
     worker_of(gpu).started_at = recorder_.seconds_run();
     work_of(gpu).sm_count = ready->card.sm_count;
-    return;
+    return investigator_.worker_ready(gpu);
   }
   if (const auto* result = std::get_if<Result>(&message)) worker_of(gpu).address_clashes.erase(result->trial.kernel);
   if (const auto* skipped = std::get_if<CapsuleSkipped>(&message)) take_skipped(gpu, *skipped);
@@ -154,6 +154,7 @@ void CheckBook::hear(const Gpu& gpu, const Message& message) {
     return;
   }
   if (const auto* result = std::get_if<Result>(&message)) take_result(gpu, *result);
+  if (const auto* placed = std::get_if<Placed>(&message)) take_placed(gpu, *placed);
   if (const auto* ready = std::get_if<Ready>(&message)) take_ready(gpu, *ready);
   if (const auto* flagged = std::get_if<Flagged>(&message)) investigator_.flag(gpu, flagged->trial);
   if (const auto* opinion = std::get_if<Opinion>(&message)) investigator_.take_opinion(gpu, *opinion);
@@ -212,9 +213,24 @@ void CheckBook::count(const Gpu& gpu, const Result& result) {
     more.covered_by = recorder_.origin().run;
   }
   if (subject.is_check()) more.onset = Onset::of_batch(result.tally, recorder_.now());
-  if (more.evidence.failures == 0) return recorder_.append(gpu, Counted{subject, std::move(more)});
+  add_to_total(gpu, subject, std::move(more));
+}
+
+void CheckBook::take_placed(const Gpu& gpu, const Placed& placed) {
+  work_of(gpu).add_time(placed.device_seconds, recorder_.now());
+  const SubjectName subject = placed.more.trial.subject();
+  const Evidence& evidence = gpu.standing.total_of(subject).evidence;
+  // Another process may have cleared the card.
+  if (!evidence.search) return;
+  const size_t named = evidence.named_sms.size();
+  add_to_total(gpu, subject, {.evidence = {.search = placed.more}});
+  if (evidence.named_sms.size() > named) investigator_.reconsider(gpu, subject);
+}
+
+void CheckBook::add_to_total(const Gpu& gpu, const SubjectName& subject, Total more) {
+  if (more.evidence.is_empty()) return recorder_.append(gpu, Counted{subject, std::move(more)});
   const size_t named = gpu.standing.total_of(subject).evidence.named_sms.size();
-  recorder_.append(gpu, Counted{subject, more});
+  recorder_.append(gpu, Counted{subject, std::move(more)});
   if (const Evidence& evidence = gpu.standing.total_of(subject).evidence; evidence.named_sms.size() > named)
     recorder_.warn(
         gpu, fmt::format("the failure of {} {}", subject.kernel(), diagnose(evidence).value_or(Diagnosis()).text));

@@ -65,6 +65,8 @@ class CheckBook {
   void take_note(const Gpu& gpu, const Note& note);
   void take_skipped(const Gpu& gpu, const CapsuleSkipped& skipped);
   void count(const Gpu& gpu, const Result& result);
+  void take_placed(const Gpu& gpu, const Placed& placed);
+  void add_to_total(const Gpu& gpu, const SubjectName& subject, Total more);
   bool advance_cover(const Gpu& gpu, const SubjectName& subject, const Result& result);
   void void_coverage(const Gpu& gpu, Voided voided);
   void give_software_another_chance(const Gpu& gpu, const Settled& blamed, const std::string& software);

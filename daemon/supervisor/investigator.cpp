@@ -20,10 +20,11 @@ constexpr double kTogetherSeconds = 90;
 std::string where(const TrialRecord& trial) { return fmt::format("{} ({})", trial.kernel, launch_text(trial)); }
 
 std::string mismatch_text(const TrialRecord& trial, const Tally& batch, const Mismatch& mismatch) {
-  const WrongWord& word = mismatch.wrong_words.front();
-  const std::string detail = !mismatch.explanation.empty()
-                                 ? mismatch.explanation
-                                 : fmt::format("word {} is {}, not {}", word.offset, word.actual, word.expected);
+  std::string detail = mismatch.explanation;
+  if (detail.empty()) {
+    const WrongWord& word = mismatch.wrong_words.front();
+    detail = fmt::format("word {} is {}, not {}", word.offset, word.actual, word.expected);
+  }
   return fmt::format("{} was wrong in {} of {} trials: {}{}", where(trial), batch.failures, batch.trials, detail,
                      mismatch.unwritten ? " (left unwritten)" : "");
 }
@@ -166,8 +167,8 @@ void Investigator::inquire(const Gpu& gpu, const Case& opened, const std::option
   }
   Inquiry& inquiry =
       inquiries_.emplace_back(Inquiry{opened, gpu.uuid(), recorder_.seconds_run(), repeats, like_rounding});
-  // Other GPUs run a capsule in their own time.
-  if (!opened.suspicion.trial.subject().is_built_in()) return;
+  const SubjectName subject = opened.suspicion.trial.subject();
+  if (!subject.is_check()) return;
   Question question{opened.suspicion.id, opened.suspicion.trial};
   if (mismatch) {
     const Tally seen = gpu.standing.total_of({question.trial.kernel}).tally;
@@ -175,7 +176,8 @@ void Investigator::inquire(const Gpu& gpu, const Case& opened, const std::option
   }
   for (const auto& [uuid, other] : gpus_) {
     // A bug in a driver or a library may be confined to one architecture.
-    if (&other == &gpu || !other.usage.accepts_questions ||
+    if (&other == &gpu || !other.usage.accepts_questions || other.usage.runs_capsules != subject.is_capsule() ||
+        (subject.is_capsule() && !other.runs(subject.kernel())) ||
         other.identity().architecture != gpu.identity().architecture)
       continue;
     letters_.emplace_back(uuid, question);
@@ -268,6 +270,18 @@ std::optional<std::string> Investigator::disturbance_since(double time, const Gp
   return std::nullopt;
 }
 
+void Investigator::inquire_again(const Gpu& gpu, const Incident& confirmed) {
+  inquire(gpu, {{confirmed.id, confirmed.kind, static_cast<const TrialRecord&>(confirmed), confirmed.text}, true},
+          confirmed.mismatch);
+}
+
+void Investigator::reconsider(const Gpu& gpu, const SubjectName& subject) {
+  const auto first = std::ranges::find_if(gpu.standing.incidents, [&](const Incident& incident) {
+    return incident.mismatch && !incident.cleared && incident.subject() == subject;
+  });
+  if (first != gpu.standing.incidents.end()) inquire_again(gpu, Incident(*first));
+}
+
 void Investigator::worker_ready(const Gpu& gpu) {
   // Another process may have settled them, and be unable to save that.
   if (gpu.standing.has_failed() || !recorder_.ledger().sharing().blind_spot.empty()) return;
@@ -278,9 +292,7 @@ void Investigator::worker_ready(const Gpu& gpu) {
     const std::optional<Incident> confirmed = gpu.standing.incident(left_open.id);
     // Under other software, the other cards would get a trial right that software had spoilt.
     if (confirmed && confirmed->versions == recorder_.versions_for(gpu, confirmed->kernel)) {
-      inquire(gpu,
-              {{confirmed->id, confirmed->kind, static_cast<const TrialRecord&>(*confirmed), confirmed->text}, true},
-              confirmed->mismatch);
+      inquire_again(gpu, *confirmed);
     } else {
       letters_.emplace_back(gpu.uuid(), Recheck{left_open.trial});
     }
@@ -288,6 +300,10 @@ void Investigator::worker_ready(const Gpu& gpu) {
 }
 
 void Investigator::worker_ended(const Gpu& gpu) {
+  // A capsule worker ends by itself, and its card's counts then speak for it.
+  for (Inquiry& inquiry : inquiries_) {
+    if (inquiry.suspicion.trial.subject().is_capsule()) inquiry.opinions.asked -= inquiry.unanswered.erase(gpu.uuid());
+  }
   flags_.erase(gpu.uuid());
   doubts_.erase(gpu.uuid());
 }
@@ -323,6 +339,8 @@ CaseFacts Investigator::facts_of(const Inquiry& inquiry) const {
     const CapsuleInfo* const info = config_.find_capsule(subject.kernel());
     facts.capsule = info != nullptr ? witnesses_of(gpu, *info, gpus_) : CapsuleWitnesses();
   }
+  if (const auto& search = gpu.standing.total_of({inquiry.suspicion.trial.kernel}).evidence.search)
+    facts.needs_one_sm = state_of(*search).kind == SearchState::found;
   facts.is_blamed_on_software_elsewhere = std::ranges::any_of(gpus_, [&](const auto& other) {
     return &other.second != &gpu && other.second.present &&
            stands_as(Resolution::software, other.second.standing, inquiry.suspicion);

@@ -35,6 +35,8 @@ class Investigator {
   /// Something that can crash the node's other GPUs has happened to this target.
   void note_disturbance(const std::string& target, const std::string& text);
 
+  /// A search has found the SM of this subject's failures, which may settle what was left in doubt.
+  void reconsider(const Gpu& gpu, const SubjectName& subject);
   /// A new worker takes up what earlier ones, and earlier processes, have left open.
   void worker_ready(const Gpu& gpu);
   void worker_ended(const Gpu& gpu);
@@ -79,6 +81,7 @@ class Investigator {
   void settle(const Gpu& gpu, const Case& closed, Resolution resolution, const std::string& text);
   void settle_dissent(const Gpu& gpu, const Case& flagged, const Dismissal& dissent);
   void inquire(const Gpu& gpu, const Case& opened, const std::optional<Mismatch>& mismatch);
+  void inquire_again(const Gpu& gpu, const Incident& confirmed);
   std::list<Inquiry>::iterator find_inquiry(const Gpu& gpu, const Suspected& like);
   void count_answer(Inquiry& inquiry, const Gpu& gpu, Opinion::Answer answer);
   void reopen_fellows(const Gpu& gpu, const Suspected& suspicion);

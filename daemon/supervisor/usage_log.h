@@ -10,11 +10,12 @@ class UsageLog {
  public:
   const Usage& record_of(const std::string& uuid) { return records_[uuid]; }
 
-  void set_activity(const Gpu& gpu, Activity activity, bool starting, bool accepts_questions) {
+  void set_activity(const Gpu& gpu, Activity activity, bool starting, bool accepts_questions, bool runs_capsules) {
     Usage& usage = records_.at(gpu.uuid());
     usage.activity = activity;
     usage.starting = starting;
     usage.accepts_questions = accepts_questions;
+    usage.runs_capsules = runs_capsules;
   }
 
   void set_holds(const Gpu& gpu, const std::vector<std::string>& names) {

@@ -31,7 +31,7 @@ class WorkerKeeper {
   bool has_started() const { return started_ > 0; }
   bool has_given_up() const { return false_starts_ >= kMostFalseStarts; }
   bool runs_capsules() const { return runs_capsules_; }
-  bool accepts_questions() const { return is_alive() && !runs_capsules_ && !gpu_.worker.ready.one_shot; }
+  bool accepts_questions() const { return is_alive() && (runs_capsules_ || !gpu_.worker.ready.one_shot); }
   /// For how long the built-in kernels have run since the capsules did.
   double since_capsules() const { return since_capsules_; }
 

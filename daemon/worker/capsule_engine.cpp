@@ -79,23 +79,43 @@ void CapsuleEngine::test_comparison(CapsuleRunner& runner) {
   listener_(Idle{});
 }
 
-Result CapsuleEngine::test(const TrialRecord& trial, const Request& request) {
-  const SubjectName subject = trial.subject();
-  CapsuleRunner& runner = load(subject);
+Conditions CapsuleEngine::conditions_of(const TrialRecord& trial, const Budget& budget, const Placement& closed) {
   Conditions conditions = conditions_for(trial.launch);
-  conditions.fault = fault_for(subject, assignment_, runner.longest_seconds(request.budget));
-  const uint64_t salt = salts_.wide();
-  const Playback playback = runner.run(conditions, request.budget, salt);
-  Result result{.trial = runner.record_of(conditions, salt),
-                .tally = {playback.digests.size(), playback.failures()},
+  const double seconds = load(trial.subject()).longest_seconds(budget);
+  conditions.fault = aimed_at_any_result(fault_for(trial.subject(), assignment_, seconds), player_.card(), closed);
+  return conditions;
+}
+
+Result CapsuleEngine::test(const TrialRecord& trial, const Request& request) {
+  CapsuleRunner& runner = load(trial.subject());
+  const Conditions conditions = conditions_of(trial, request.budget, {});
+  const Playback playback = runner.run(conditions, request.budget, salts_.wide());
+  Result result{.trial = runner.record_of(conditions),
+                .tally = playback.tally(),
                 .planted = playback.planted,
                 .device_seconds = playback.device_seconds,
                 .covers = true};
-  if (result.tally.failures == 0 || subject.is_reproducer()) return result;
+  result.trial.seed = trial.seed;
+  if (result.tally.failures == 0 || trial.subject().is_reproducer()) return result;
+  listener_(Flagged{result.trial});
   result.mismatch = confirm_mismatch(runner.recording(), playback);
-  if (!result.mismatch)
-    throw DeviceError("the comparison of a capsule flagged a word that is right", DeviceError::Cause::comparison);
-  return result;
+  result.evidence = {.failures = result.tally.failures, .search = SmSearch{result.trial, player_.card().sm_count}};
+  if (result.mismatch) return result;
+  listener_(
+      Dismissal{Resolution::unresolved, "in " + trial.kernel + ", the GPU flagged a result that the host finds right"});
+  // The device's copy of the recording may be what was wrong.
+  runner.load();
+  return {result.trial};
+}
+
+Probe CapsuleEngine::probe(const TrialRecord& trial, const Placement& closed) {
+  CapsuleRunner& runner = load(trial.subject());
+  const Budget usual = runner.usual_batch();
+  const auto run = [this, &runner, conditions = conditions_of(trial, usual, closed)](const Budget& budget) {
+    const Playback playback = runner.loaded().run(conditions, budget, salts_.wide());
+    return Probe::Counts{playback.tally(), playback.device_seconds};
+  };
+  return {run, usual, runner.longest_seconds(usual), !runner.recording().capsule.launch.cooperative};
 }
 
 }  // namespace gpusoak

@@ -26,8 +26,11 @@ class CapsuleEngine final : public Engine {
   void set_aside(const SubjectName& subject);
 
   Result test(const TrialRecord& trial, const Request& request) override;
+  Probe probe(const TrialRecord& trial, const Placement& closed) override;
+  OpenGpu& gpu() override { return player_; }
 
  private:
+  Conditions conditions_of(const TrialRecord& trial, const Budget& budget, const Placement& closed);
   void test_comparison(CapsuleRunner& runner);
 
   Player& player_;

@@ -16,8 +16,8 @@ constexpr double kLongestPatchedSeconds = 60;
 
 }  // namespace
 
-TrialRecord record_of(const SubjectName& capsule, const Launch& launch, uint64_t salt) {
-  return {capsule.kernel(), capsule.is_check() ? "default" : capsule.bug(), "default", seed_text(salt), 0, launch};
+TrialRecord record_of(const SubjectName& capsule, const Launch& launch, uint64_t seed) {
+  return {capsule.kernel(), capsule.is_check() ? "default" : capsule.bug(), "default", seed_text(seed), 0, launch};
 }
 
 CapsuleRunner::CapsuleRunner(Player& player, const SubjectName& subject, Recording recording, Listener listener)
@@ -38,7 +38,7 @@ void CapsuleRunner::require_recorded_sms() const {
 }
 
 void CapsuleRunner::load(const Patches& patches) {
-  listener_(Running{record_of({}, 0), kPhase, kLoadSeconds});
+  listener_(Running{record_of({}), kPhase, kLoadSeconds});
   loaded_.reset();
   loaded_ = player_.load(recording_, patches);
   is_patched_ = patches.any();
@@ -50,15 +50,19 @@ void CapsuleRunner::expect(std::vector<Bytes> contents) {
   load();
 }
 
-TrialRecord CapsuleRunner::record_of(const Conditions& conditions, uint64_t salt) const {
+TrialRecord CapsuleRunner::record_of(const Conditions& conditions) const {
   const RecordedLaunch& launch = recording_.capsule.launch;
-  return gpusoak::record_of(subject_,
-                            {.grid = static_cast<uint32_t>(std::min<uint64_t>(launch.blocks(), UINT32_MAX)),
-                             .block = launch.threads(),
-                             .blocks_per_sm = conditions.blocks_per_sm,
-                             .stress = conditions.stress,
-                             .poison_shared = conditions.poison_shared},
-                            salt);
+  return gpusoak::record_of(subject_, {.grid = static_cast<uint32_t>(std::min<uint64_t>(launch.blocks(), UINT32_MAX)),
+                                       .block = launch.threads(),
+                                       .blocks_per_sm = conditions.blocks_per_sm,
+                                       .stress = conditions.stress,
+                                       .poison_shared = conditions.poison_shared});
+}
+
+/// Each batch begins by restoring all memory, which a long trial needs several of its own to make up for.
+Budget CapsuleRunner::usual_batch() const {
+  const std::chrono::duration<double> time(std::clamp(30 * trial_seconds_, 0.1, 1.0));
+  return {std::chrono::duration_cast<std::chrono::microseconds>(time)};
 }
 
 double CapsuleRunner::longest_seconds(const Budget& budget) const {
@@ -68,7 +72,7 @@ double CapsuleRunner::longest_seconds(const Budget& budget) const {
 }
 
 Playback CapsuleRunner::run(const Conditions& conditions, const Budget& budget, uint64_t salt) {
-  listener_(Running{record_of(conditions, salt), kPhase, longest_seconds(budget)});
+  listener_(Running{record_of(conditions), kPhase, longest_seconds(budget)});
   Playback playback = loaded_->run(conditions, budget, salt);
   if (!is_patched_)
     trial_seconds_ = std::max(trial_seconds_, playback.device_seconds / static_cast<double>(playback.digests.size()));
@@ -76,7 +80,7 @@ Playback CapsuleRunner::run(const Conditions& conditions, const Budget& budget, 
 }
 
 std::vector<Bytes> CapsuleRunner::sample(const Conditions& conditions) {
-  listener_(Running{record_of(conditions, 0), kPhase, kLoadSeconds});
+  listener_(Running{record_of(conditions), kPhase, kLoadSeconds});
   return loaded_->sample(conditions);
 }
 

@@ -11,7 +11,7 @@ class UnsuitedCapsule : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-TrialRecord record_of(const SubjectName& capsule, const Launch& launch, uint64_t salt = 0);
+TrialRecord record_of(const SubjectName& capsule, const Launch& launch, uint64_t seed = 0);
 
 class CapsuleRunner {
  public:
@@ -30,8 +30,10 @@ class CapsuleRunner {
   void expect(std::vector<Bytes> contents);
 
   uint32_t most_blocks_per_sm() const { return loaded_->most_blocks_per_sm(); }
-  Execution execution() const { return loaded_->execution(); }
-  TrialRecord record_of(const Conditions& conditions, uint64_t salt) const;
+  /// For what needs no deadline, or has one.
+  LoadedCapsule& loaded() const { return *loaded_; }
+  TrialRecord record_of(const Conditions& conditions) const;
+  Budget usual_batch() const;
   /// The time that this batch may take.
   double longest_seconds(const Budget& budget) const;
   Playback run(const Conditions& conditions, const Budget& budget, uint64_t salt);

@@ -87,7 +87,7 @@ class Sweeper {
         row.differences = describe_differences(runner_.recording(), playback);
         row.only_rounding = differs_only_by_rounding(runner_.recording(), playback);
       }
-      row.tally += {playback.digests.size(), playback.failures()};
+      row.tally += playback.tally();
       results.insert(playback.digests.begin(), playback.digests.end());
       spent += playback.device_seconds;
     }
@@ -120,7 +120,7 @@ class Sweeper {
     try {
       runner_.load(kEveryPatch);
       add_row(Disturbance::delays, residency_);
-      sweep_.has_atomics = runner_.execution().has_atomics;
+      sweep_.has_atomics = runner_.loaded().execution().has_atomics;
       if (!order_.qualifies && !fault_ && has_calm_residency_ && sweep_.is_wrong(sweep_.rows.back())) narrow();
     } catch (const DeviceError& error) {
       if (error.cause() == DeviceError::Cause::kernel) throw;
@@ -134,7 +134,7 @@ class Sweeper {
     const auto end = Clock::now() + kDelayedRowTime;
     for (uint32_t trials = 0; trials < kTrials && Clock::now() < end; trials += kTrialsAtOnce) {
       const Playback playback = runner_.run(conditions, {kRowTime, kTrialsAtOnce}, salts_.wide());
-      const CapsuleRow row{.tally = {playback.digests.size(), playback.failures()},
+      const CapsuleRow row{.tally = playback.tally(),
                            .only_rounding = differs_only_by_rounding(runner_.recording(), playback)};
       if (sweep_.is_wrong(row)) return true;
     }
@@ -147,7 +147,7 @@ class Sweeper {
     for (const Patches& patches : kSinglePatches) {
       runner_.load(patches);
       if (!fails_with(std::nullopt)) continue;
-      sweep_.instructions = runner_.execution().instructions;
+      sweep_.instructions = runner_.loaded().execution().instructions;
       sweep_.is_narrowed = !fails_with(Instructions());
       bool goes_on = sweep_.is_narrowed;
       while (goes_on && sweep_.instructions.size() > 1 && Clock::now() < end) goes_on = halve(sweep_.instructions);

@@ -17,7 +17,6 @@ using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 constexpr Budget kShortBatch{5ms};
-constexpr Budget kBatch{100ms};
 /// Loading a capsule leaves the GPU idle for some tens of milliseconds.
 constexpr Seconds kLongestTurn = 3s;
 
@@ -49,7 +48,8 @@ class CapsuleWorker {
   void run(const CapsuleSweepOrder& order) {
     const SubjectName& subject = order.task.subject;
     attempt([&] {
-      parent_.send(sweep_capsule(engine_.open(subject), order, assignment_.plan_seed, fault_for(subject, assignment_)));
+      parent_.send(sweep_capsule(engine_.open(subject), order, assignment_.plan_seed,
+                                 aimed_at_any_result(fault_for(subject, assignment_), engine_.gpu().card())));
     });
   }
 
@@ -91,12 +91,14 @@ class CapsuleWorker {
     while (Clock::now() < end || engine_.is_reading()) {
       const Launch launch{.blocks_per_sm = dice_.below(2) == 0 ? most : 1 + dice_.below(most),
                           .stress = dice_.below(4) == 0 ? Stress::scratch : Stress::none};
-      run_batch(subject, launch, Clock::now() < end ? kBatch : kShortBatch);
+      run_batch(subject, launch, Clock::now() < end ? engine_.load(subject).usual_batch() : kShortBatch);
     }
   }
 
   void run_batch(const SubjectName& subject, const Launch& launch, const Budget& budget) {
-    examiner_.paced([&] { examiner_.report(engine_.test(record_of(subject, launch), {budget})); });
+    const auto start = Clock::now();
+    examiner_.paced([&] { examiner_.report(engine_.test(record_of(subject, launch, dice_.wide()), {budget})); });
+    examiner_.search(Clock::now() - start, subject.kernel());
   }
 
   Parent& parent_;

@@ -10,25 +10,29 @@ namespace gpusoak {
 CheckEngine::CheckEngine(Tester& tester, const Assignment& assignment, uint64_t salt)
     : tester_(tester),
       assignment_(assignment),
+      salts_(salt),
       walk_tester_(open_walker(tester.device().card()), tester.device().card(), {assignment.injections, salt},
                    WalkTester::Seconds(assignment.hang_seconds), tester.listener()) {}
 
-Job CheckEngine::with_fault(Job job, const Budget& budget) const {
+Job CheckEngine::with_fault(Job job, const Budget& budget, const Placement& closed) const {
   job.fault = fault_for(SubjectName::of_form(job.kernel->name, job.form->name), assignment_,
                         tester_.speeds().longest_seconds(job, budget));
+  if (job.kernel->library) job.fault = aimed_at_any_result(job.fault, tester_.device().card(), closed);
   return job;
 }
 
-Prepared& CheckEngine::prepare(const TrialRecord& trial, const Request& request) {
-  if (latest_ && latest_trial_ == trial && latest_->job.only_tile == request.only_tile) return *latest_;
+Prepared& CheckEngine::prepare(const TrialRecord& trial, const Request& request, const Placement& closed) {
   Job recorded = job_of(trial);
   if (recorded.data == Data::repeated && request.whole_batch) recorded.data = Data::fresh;
   std::optional<Job> job = refit(tester_.device(), recorded);
   if (!job) throw UnsupportedJob(fmt::format("this GPU can't run {} ({})", trial.kernel, launch_text(trial)));
   job->only_tile = request.only_tile;
+  const Job asked = with_fault(*job, request.budget, closed);
+  const std::tuple key(trial, request.only_tile, asked.fault.has_value());
+  if (latest_ && latest_key_ == key) return *latest_;
   latest_.reset();
-  latest_trial_ = trial;
-  return latest_.emplace(tester_.prepare_exact(with_fault(*job, request.budget)));
+  latest_key_ = key;
+  return latest_.emplace(tester_.prepare_exact(asked));
 }
 
 Result CheckEngine::test(const TrialRecord& trial, const Request& request) {
@@ -36,6 +40,16 @@ Result CheckEngine::test(const TrialRecord& trial, const Request& request) {
   Prepared& prepared = prepare(trial, request);
   const Finding finding = tester_.run(prepared, request.budget, request.phase);
   return result_of(tester_.device().card(), prepared.job, finding, false);
+}
+
+Probe CheckEngine::probe(const TrialRecord& trial, const Placement& closed) {
+  constexpr Budget kBudget{std::chrono::milliseconds(100)};
+  Prepared& prepared = prepare(trial, {kBudget}, closed);
+  const auto run = [&](const Budget& budget) {
+    const Outcome outcome = prepared.batch->run(budget, salts_.wide());
+    return Probe::Counts{{outcome.trials, outcome.failures}, outcome.device_seconds};
+  };
+  return {run, kBudget, tester_.speeds().longest_seconds(prepared.job, kBudget)};
 }
 
 }  // namespace gpusoak

@@ -1,5 +1,7 @@
 #include "daemon/worker/engine.h"
 
+#include <algorithm>
+
 namespace gpusoak {
 
 Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener) {
@@ -23,7 +25,8 @@ Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener
     if (!replay.mismatch) replay.mismatch = result.mismatch;
     evidence.add(result.tally, result.evidence);
   }
-  replay.diagnosis = diagnose(evidence);
+  // Only a search could say where a library or a capsule goes wrong.
+  if (!evidence.search) replay.diagnosis = diagnose(evidence);
   return replay;
 }
 
@@ -35,6 +38,13 @@ std::optional<Fault> fault_for(const SubjectName& subject, const Assignment& ass
     return planted;
   }
   return std::nullopt;
+}
+
+std::optional<Fault> aimed_at_any_result(std::optional<Fault> fault, const Card& card, const Placement& closed) {
+  if (!fault || fault->sm == kNoSm) return fault;
+  if (fault->sm >= card.sm_count || std::ranges::binary_search(closed, fault->sm)) return std::nullopt;
+  fault->sm = kNoSm;
+  return fault;
 }
 
 }  // namespace gpusoak

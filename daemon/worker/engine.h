@@ -1,5 +1,5 @@
-// Runs a recorded trial again. Second opinions, rechecks and replay go through this, whether the trial is of a check,
-// of the walk or of a capsule.
+// Runs a recorded trial again. Second opinions, rechecks, the search for an SM and replay go through this, whether the
+// trial is of a check, of the walk or of a capsule.
 #pragma once
 
 #include "daemon/protocol/messages.h"
@@ -16,6 +16,19 @@ struct Request {
   bool whole_batch = false;  ///< a fresh trial isn't repeated, but followed by those that came after it
 };
 
+/// A trial that is ready to run, and whose failures are only counted.
+struct Probe {
+  struct Counts {
+    Tally tally = {};
+    double device_seconds = 0;
+  };
+
+  std::function<Counts(const Budget&)> run;
+  Budget budget = {};  ///< that suits it
+  double longest_seconds = 0;
+  bool can_be_confined = true;
+};
+
 class Engine {
  public:
   Engine() = default;
@@ -26,6 +39,9 @@ class Engine {
   /// One batch, whose deadline runs until the next message. Throws UnsupportedJob if this card can't run the trial, and
   /// UsageError if this build can't.
   virtual Result test(const TrialRecord& trial, const Request& request) = 0;
+  /// Of a library or a capsule, for a batch that is kept off these SMs. It lasts until the next call, and throws alike.
+  virtual Probe probe(const TrialRecord& trial, const Placement& closed) = 0;
+  virtual OpenGpu& gpu() = 0;
 };
 
 Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener);
@@ -33,5 +49,8 @@ Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener
 /// The fault that the assignment's injections plant in a batch, which may take this long. Reproducers get none: their
 /// rates are measurements.
 std::optional<Fault> fault_for(const SubjectName& subject, const Assignment& assignment, double batch_seconds = 0);
+/// The results of a library or a capsule carry no SM. So a fault of one SM strikes anywhere, as long as that SM is
+/// open.
+std::optional<Fault> aimed_at_any_result(std::optional<Fault> fault, const Card& card, const Placement& closed = {});
 
 }  // namespace gpusoak

@@ -1,10 +1,16 @@
 #include "daemon/worker/examiner.h"
 
+#include <algorithm>
+
 namespace gpusoak {
 namespace {
 
 constexpr Budget kRecheck{std::chrono::milliseconds(100)};
 constexpr std::chrono::seconds kOpinionTime{1};
+/// The searches get as much time as the plan until they have had this, and then a share of it.
+constexpr std::chrono::seconds kEagerSearch{60};
+constexpr double kSearchShare = 0.1;
+constexpr double kLongestFenceSeconds = 8;
 
 }  // namespace
 
@@ -18,6 +24,55 @@ void Examiner::paced(const std::function<void()>& use) {
 void Examiner::report(const Result& result) {
   parent_.send(result);
   if (result.mismatch && on_mismatch_) on_mismatch_(result);
+  const auto is_its_own = [&](const SmSearch& search) { return search.trial.kernel == result.trial.kernel; };
+  if (result.evidence.search && std::ranges::none_of(searches_, is_its_own))
+    searches_.push_back(*result.evidence.search);
+}
+
+void Examiner::search(Seconds spent, const std::string& only_kernel) {
+  const auto next = [&] {
+    return std::ranges::find_if(searches_, [&](const SmSearch& search) {
+      return (only_kernel.empty() || search.trial.kernel == only_kernel) &&
+             !impossible_.contains(search.trial.kernel) && state_of(search).kind == SearchState::under_way;
+    });
+  };
+  if (next() == searches_.end()) return;
+  owed_ += spent * (searched_ < kEagerSearch ? 1 : kSearchShare);
+  for (auto search = next(); search != searches_.end() && owed_ > Seconds(0); search = next()) {
+    const auto start = Pace::Clock::now();
+    paced([&] { search_once(*search); });
+    const Seconds taken = Pace::Clock::now() - start;
+    owed_ -= taken;
+    searched_ += taken;
+    // A failure that doesn't come back must not hold up the search for one that does.
+    if (search->at({}).tally.failures == 0) searches_.splice(searches_.end(), searches_, search);
+  }
+}
+
+void Examiner::search_once(SmSearch& search) try {
+  PlacedTally placed{state_of(search).closed};
+  const Probe probe = engine_.probe(search.trial, placed.closed);
+  const double fence_seconds = std::min(1 + 2 * probe.longest_seconds, kLongestFenceSeconds);
+  parent_.send(Running{search.trial, "diagnosis", fence_seconds + 2 * probe.longest_seconds});
+  Probe::Counts counts;
+  const auto run = [&] { counts = probe.run(probe.budget); };
+  bool has_held = placed.closed.empty();
+  if (has_held) {
+    run();
+  } else if (probe.can_be_confined) {
+    // The driver waits for an idle GPU when it first loads a kernel, and so would wait for the fence.
+    probe.run({probe.budget.time, 1});
+    has_held = engine_.gpu().confine(placed.closed, fence_seconds, run);
+  }
+  placed.tally = has_held ? counts.tally : Tally();
+  placed.refusals = has_held ? 0 : 1;
+  const SmSearch more{search.trial, search.sm_count, {placed}};
+  search += more;
+  parent_.send(Placed{more, counts.device_seconds});
+} catch (const UnsupportedJob&) {
+  impossible_.insert(search.trial.kernel);
+} catch (const UsageError&) {
+  impossible_.insert(search.trial.kernel);
 }
 
 void Examiner::obey(const Message& message) {

@@ -1,6 +1,8 @@
-// What a worker does between the batches of its plan, whichever engine it has: it keeps its pace, reports, and runs the
-// trials that the supervisor asks for.
+// What a worker does between the batches of its plan, whichever engine it has: it keeps its pace, reports, runs the
+// trials that the supervisor asks for, and searches for the SM of a failure that names none.
 #pragma once
+
+#include <list>
 
 #include "daemon/worker/engine.h"
 #include "daemon/worker/pace.h"
@@ -9,23 +11,37 @@ namespace gpusoak {
 
 class Examiner {
  public:
+  using Seconds = std::chrono::duration<double>;
+
   /// `on_mismatch` hears of each confirmed one that is reported.
   Examiner(Parent& parent, const Assignment& assignment, Engine& engine,
            std::function<void(const Result&)> on_mismatch = {})
-      : parent_(parent), engine_(engine), pace_(parent, assignment.duty), on_mismatch_(std::move(on_mismatch)) {}
+      : parent_(parent),
+        engine_(engine),
+        pace_(parent, assignment.duty),
+        on_mismatch_(std::move(on_mismatch)),
+        searches_(assignment.searches.begin(), assignment.searches.end()) {}
 
   /// Uses the GPU once the pace allows it.
   void paced(const std::function<void()>& use);
   void report(const Result& result);
+  /// Gives the searches that are under way their share of the time that the plan has just had. With a name, only that
+  /// kernel's search.
+  void search(Seconds spent, const std::string& only_kernel = "");
 
  private:
   void obey(const Message& message);
   void answer(const Question& question);
+  void search_once(SmSearch& search);
 
   Parent& parent_;
   Engine& engine_;
   Pace pace_;
   std::function<void(const Result&)> on_mismatch_;
+  std::list<SmSearch> searches_;
+  std::set<std::string> impossible_;  ///< kernels whose trial this worker can't run
+  Seconds searched_{0};
+  Seconds owed_{0};
 };
 
 }  // namespace gpusoak

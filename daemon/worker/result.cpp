@@ -84,6 +84,9 @@ Result result_of(const Card& card, const Job& job, const Finding& finding, bool 
   if (job.form->is_reproducer()) return result;
   result.sms = sms_text(sms_with_any(outcome.spread.sm_tiles));
   result.evidence = evidence_of(job, outcome);
+  // An algorithm whose order of summation isn't fixed would fail with any SMs closed.
+  if (job.kernel->library && result.mismatch && !result.mismatch->like_rounding)
+    result.evidence.search = {result.trial, card.sm_count};
   return result;
 }
 

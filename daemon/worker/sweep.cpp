@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "daemon/worker/experiments.h"
@@ -40,10 +39,8 @@ std::optional<Dependence> needed(std::span<const Cell> cells, const std::string&
   Tally with;
   Tally without;
   for (const Cell& cell : cells) (holds(cell.job) ? with : without) += cell.tally;
-  // If the failures had nothing to do with the condition, each would have had this chance of meeting it anyway.
-  const double share =
-      static_cast<double>(with.trials) / static_cast<double>(std::max<uint64_t>(1, with.trials + without.trials));
-  if (without.failures > 0 || without.trials < kLeastTrials || std::pow(share, with.failures) >= kBlameLevel)
+  if (without.failures > 0 || without.trials < kLeastTrials ||
+      chance_of_all_on_one_side(with, without.trials) >= kBlameLevel)
     return std::nullopt;
   return Dependence{code, fmt::format("needs {}: {} of {} trials failed with that, and 0 of {} without", text,
                                       with.failures, with.trials, without.trials)};
@@ -163,9 +160,11 @@ Sweep run_experiment(Tester& tester, const SweepOrder& order, const Assignment& 
   // By default, slow launches get fewer trials.
   const Budget per_launch =
       order.trials ? Budget{.trials = *order.trials} : Budget{std::chrono::milliseconds(100), 200};
+  std::optional<Fault> fault = fault_for(order.subject, assignment);
+  if (subject.kernel->library) fault = aimed_at_any_result(fault, tester.device().card());
   Sweep sweep{plan_cells(tester.device(), subject)};
   for (Cell& cell : sweep.cells) {
-    cell.job.fault = fault_for(order.subject, assignment);
+    cell.job.fault = fault;
     cell.tally = measure(tester, cell.job, per_launch);
   }
   sweep.needs = needs_of(sweep.cells);

@@ -129,6 +129,7 @@ class Worker {
     } while (Clock::now() - start < step.duration);
     const Seconds spent = Clock::now() - start;
     judge_audits();
+    examiner_.search(spent);
     if (step.phase == Phase::sustained) return;
 
     if (self_tests_due_.contains(job.data) && !job.form->is_reproducer() && job.shape().wait == 0ms) {

@@ -62,6 +62,15 @@ Stream make_stream() {
   return Stream(stream);
 }
 
+Stream make_urgent_stream() {
+  int lowest = 0;
+  int highest = 0;
+  GPUSOAK_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+  cudaStream_t stream = nullptr;
+  GPUSOAK_CUDA(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest));
+  return Stream(stream);
+}
+
 Event make_event() {
   cudaEvent_t event = nullptr;
   GPUSOAK_CUDA(cudaEventCreateWithFlags(&event, cudaEventBlockingSync));

@@ -35,6 +35,8 @@ template <class T>
 using PinnedArray = Owner<T*, cudaFreeHost>;
 
 Stream make_stream();
+/// Of the highest priority.
+Stream make_urgent_stream();
 /// Waiting for such an event sleeps, where CUDA's default would spin.
 Event make_event();
 

@@ -1,8 +1,7 @@
 // What checks and capsules need alike to run batches on a real GPU.
 #pragma once
 
-#include <functional>
-
+#include "kernels/device/fence.h"
 #include "kernels/device/steps.h"
 
 namespace gpusoak {
@@ -24,6 +23,7 @@ class CudaCard {
   cudaStream_t stream() const { return stream_.get(); }
   Scoreboard* board() const { return board_.get(); }
   Word* scratch() const { return scratch_.get(); }
+  Fence& fence() { return fence_; }
 
   /// The seconds that the GPU takes for what `enqueue_work` gives the stream. `meanwhile` is repeated until then.
   double time(const std::function<void()>& enqueue_work, const std::function<void()>& meanwhile = {}) const;
@@ -54,6 +54,7 @@ class CudaCard {
   Event finished_ = make_event();
   DeviceArray<Word> scratch_ = device_array<Word>(kScratchWords);
   DeviceArray<Scoreboard> board_ = device_array<Scoreboard>(1);
+  Fence fence_{card_};
 };
 
 /// For work that runs beside a launch.

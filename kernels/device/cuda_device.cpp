@@ -39,6 +39,9 @@ class CudaDevice final : public Device {
   }
 
   const Card& card() const override { return gpu_.card(); }
+  bool confine(const Placement& closed, double most_seconds, const std::function<void()>& use) override {
+    return gpu_.fence().hold(closed, most_seconds, use);
+  }
 
   uint32_t max_blocks_per_sm(const Job& job) const override {
     return job.form->is_routine() ? 1 : occupancy(job, unpadded_shared_bytes(job));

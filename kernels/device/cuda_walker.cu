@@ -153,16 +153,6 @@ __global__ void __launch_bounds__(kWalkThreads)
   if (own_lane == lane) results[kStepResults] = 1;
 }
 
-/// With a priority of its own, the stream shares no queue of the driver's with those of the batches.
-Stream make_urgent_stream() {
-  int lowest = 0;
-  int highest = 0;
-  GPUSOAK_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
-  cudaStream_t stream = nullptr;
-  GPUSOAK_CUDA(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest));
-  return Stream(stream);
-}
-
 class CudaWalker final : public Walker {
  public:
   explicit CudaWalker(const Card& card)
@@ -233,6 +223,7 @@ class CudaWalker final : public Walker {
   Dimensions launch_;
   uint32_t count_ = 0;
   uint32_t legs_at_once_ = kLegsAtOnce;
+  /// With a priority of its own, the stream shares no queue of the driver's with those of the batches.
   Stream stream_ = make_urgent_stream();
   Event started_ = make_event();
   Event finished_ = make_event();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <limits>
 
 #include "kernels/core/job.h"
@@ -101,14 +102,32 @@ class Batch {
   virtual Sample sample() = 0;
 };
 
-class Device {
+/// The SMs that a launch may not use, in rising order.
+using Placement = std::vector<uint32_t>;
+
+/// Before Ampere, a block that needs no shared memory fits beside a fence.
+constexpr int kLeastFencedArchitecture = 80;
+
+/// A real or simulated GPU, as checks and capsules both have it.
+class OpenGpu {
  public:
-  Device() = default;
-  Device(const Device&) = delete;
-  Device& operator=(const Device&) = delete;
-  virtual ~Device() = default;
+  OpenGpu() = default;
+  OpenGpu(const OpenGpu&) = delete;
+  OpenGpu& operator=(const OpenGpu&) = delete;
+  virtual ~OpenGpu() = default;
 
   virtual const Card& card() const = 0;
+  /// Keeps what `use` runs off these SMs. The fence ends by itself after `most_seconds`, and the work then goes on
+  /// with all SMs. Returns whether the fence held until the end. Nothing on a simulated GPU depends on an SM but a
+  /// planted fault, which the caller sees to.
+  virtual bool confine(const Placement& /*closed*/, double /*most_seconds*/, const std::function<void()>& use) {
+    use();
+    return card().architecture >= kLeastFencedArchitecture;
+  }
+};
+
+class Device : public OpenGpu {
+ public:
   /// The most blocks of this job that fit on one SM.
   virtual uint32_t max_blocks_per_sm(const Job& job) const = 0;
   /// May be called, like Batch::expect, from a second thread while another batch runs.

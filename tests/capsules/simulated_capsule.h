@@ -18,7 +18,7 @@ inline Recording simulated_capsule(const std::string& flaw, const std::string& t
            .title = title,
            .program = "test",
            .card = {"SIM-00000000-0000-0000-0000-000000000007", "Simulated GPU", 90, 24},
-           .launch = {.grid = {96, 1, 1}, .block = {128, 1, 1}},
+           .launch = {.grid = {96, 1, 1}, .block = {128, 1, 1}, .cooperative = flaw == "cooperative"},
            .pointers = {{1, kInput}, {2, kOutput}},
            .buffers = {{.address = kInput}, {.address = kOutput, .unwritten = {{0, bytes}}}}},
           {flaw.begin(), flaw.end()},

@@ -2,24 +2,12 @@
 
 import os
 import shutil
-import subprocess
-from pathlib import Path
 import tarfile
 
 import pytest
-from harness import BUILD, wait_until
+from harness import wait_until
 
 SOAK = "--capsules suite --kernels 'rmsd,capsule_*' --duration 2s"
-
-
-@pytest.fixture
-def make(node):
-    def make(flaw="none", title=None, architecture=90, size=4096):
-        (node.folder / "suite").mkdir(mode=0o700, exist_ok=True)
-        arguments = [node.folder / "suite", flaw, title or flaw, architecture, size]
-        return Path(subprocess.check_output([BUILD / "tests/make_capsule", *map(str, arguments)], text=True))
-
-    return make
 
 
 def name(file):

@@ -222,7 +222,7 @@ TEST_F(NodeTest, BystandersOfALostCardAreNotBlamed) {
 
 TEST_F(NodeTest, ACrashAsTheFabricGoesDownIsNotBlamed) {
   crash(0);
-  node().usage().set_activity(gpu(), Activity::unavailable, true, false);
+  node().usage().set_activity(gpu(), Activity::unavailable, true, false, false);
   wait(10);
   node().checks().worker_failed(gpu(), {"802", DeviceError::Cause::fabric}, std::nullopt);
   wait(1);

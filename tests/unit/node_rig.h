@@ -42,12 +42,12 @@ class NodeRig {
 
   void start_workers() {
     for (const Gpu* const each : node().cards().selected())
-      node().usage().set_activity(*each, Activity::testing, false, each->present);
+      node().usage().set_activity(*each, Activity::testing, false, each->present, false);
     for (size_t i = 0; i < node().cards().selected().size(); ++i) hear(i, ready);
   }
 
   void end_worker(size_t index, Activity activity = Activity::paused) {
-    node().usage().set_activity(gpu(index), activity, false, false);
+    node().usage().set_activity(gpu(index), activity, false, false, false);
     node().checks().worker_ended(gpu(index));
   }
 

@@ -17,6 +17,10 @@ TEST_F(NodeTest, FreshTrialsCountButCoverNothing) {
   hear(0, Note{Note::model_distrusted, "", "rmsd"});
   EXPECT_EQ(reason(), none);
 
+  for (const int other : {1, 2}) {
+    hear(other, Result{.trial = fresh, .tally = {10, 0}, .sms = "1111", .fresh = {4000, 1000}});
+    cover(other, "rmsd", "1111");
+  }
   const Report report = make_report(node().status(), Detail::counts);
   EXPECT_NEAR(report.gpus[0].kernels[0].rarest_defect_seen.value_or(0), 3.15e-3, 1e-5);
   std::string text = report_text(report, Occasion::live);

@@ -56,14 +56,14 @@ foreach(major 11 12 13)
 endforeach()
 target_compile_definitions(unit_tests PRIVATE FAKE_CUBLASLT_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/cublaslt")
 
-add_library(fake_program SHARED fake_driver/fake_program.cpp)
+add_library(fake_program SHARED fake_driver/fake_cuda.cpp fake_driver/fake_program.cpp)
 target_include_directories(fake_program SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(fake_program PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(make_capsule capsules/make_capsule.cpp)
 target_link_libraries(make_capsule PRIVATE gpusoak_capsule_format)
 
-foreach(name assorted block_race many_buffers millisecond missing_barrier stale_shared)
+foreach(name assorted atomics block_race many_buffers millisecond missing_barrier stale_shared two_streams)
   add_executable(${name} programs/${name}.cu)
   target_compile_options(${name} PRIVATE -lineinfo)
   target_link_libraries(${name} PRIVATE CUDA::cudart_static)

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -48,6 +49,20 @@ class Node:
 
     def start(self, line):
         return self.cleanup.enter_context(Process(self.arguments(line), self.environment, self.binary))
+
+    def capture(self, flags, *program, command="capture"):
+        line = [self.binary, command, *shlex.split(flags), "--", *program]
+        return subprocess.run(line, capture_output=True, text=True, env=self.environment, cwd=self.folder, timeout=300)
+
+    def on_fake_cuda(self, function, text=""):
+        """A command that runs a program of fake_program.cpp, and exits with the argument that is added to it."""
+        libraries = self.folder / "driver"
+        if not libraries.exists():
+            libraries.mkdir()
+            for name in ("libcuda.so.1", "libcupti.so.13", "libc10_cuda.so"):
+                (libraries / name).symlink_to(BUILD / "tests/libfake_program.so")
+        call = f"ctypes.CDLL('libcuda.so.1').{function}(b'{BUILD}/tests/assorted.cubin', b'{text}')"
+        return ["env", f"LD_LIBRARY_PATH={libraries}", sys.executable, "-c", f"import ctypes, sys; {call}; sys.exit(int(sys.argv[1]))"]
 
     def write_json(self, name, content):
         draft = self.folder / "draft"

@@ -1,10 +1,10 @@
 #include "capsules/capture/launch_call.h"
 
 #include <algorithm>
+#include <boost/core/demangle.hpp>
 #include <cstring>
 #include <span>
 
-#include "capsules/nvidia/call_arguments.h"
 #include "capsules/nvidia/driver.h"
 
 namespace gpusoak {
@@ -34,8 +34,9 @@ void read_packed_parameters(void** options, LaunchCall& call) {
   if (buffer != nullptr) call.parameters.assign(buffer, buffer + size);
 }
 
-LaunchCall call_of(CUfunction function, const RecordedLaunch& launch, void** arguments, void** options) {
-  LaunchCall call{.launch = launch};
+LaunchCall call_of(CUfunction function, const RecordedLaunch& launch, void** arguments, void** options,
+                   CUstream stream) {
+  LaunchCall call{.launch = launch, .stream = stream};
   identify(function, call);
   const auto parameter_info = GPUSOAK_DRIVER_FUNCTION(cuFuncGetParamInfo);
   for (size_t index = 0;; ++index) {
@@ -53,17 +54,17 @@ LaunchCall call_of(CUfunction function, const RecordedLaunch& launch, void** arg
 }
 
 /// The other attributes only order launches or give hints.
-RecordedLaunch launch_of(const CUlaunchConfig& config) {
-  RecordedLaunch launch{.grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
-                        .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
-                        .shared_bytes = config.sharedMemBytes};
-  for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    const CUlaunchAttributeValue& value = attribute.value;
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.cooperative = value.cooperative != 0;
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && value.clusterDim.x > 0)
-      launch.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
-  }
-  return launch;
+void apply(CUlaunchAttributeID id, const CUlaunchAttributeValue& value, RecordedLaunch& launch) {
+  if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.cooperative = value.cooperative != 0;
+  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && value.clusterDim.x > 0)
+    launch.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+}
+
+/// Of a launch's config, or of a node's parameters.
+RecordedLaunch shape_of(const auto& given) {
+  return {.grid = {given.gridDimX, given.gridDimY, given.gridDimZ},
+          .block = {given.blockDimX, given.blockDimY, given.blockDimZ},
+          .shared_bytes = given.sharedMemBytes};
 }
 
 }  // namespace
@@ -78,16 +79,41 @@ std::vector<Pointer> LaunchCall::possible_pointers() const {
   return pointers;
 }
 
-std::optional<LaunchCall> read_launch_call(std::string_view call, const void* arguments) {
-  if (call == "cuLaunchKernelEx") {
-    const auto& given = *static_cast<const cupti::LaunchExArguments*>(arguments);
-    return call_of(given.function, launch_of(*given.config), given.parameters, given.options);
+/// A short name such as "f" would be taken for a type.
+std::string LaunchCall::title() const {
+  return symbol.starts_with("_Z") ? boost::core::demangle(symbol.c_str()) : symbol;
+}
+
+bool is_launch_call(const DriverCall& call) {
+  return call.is_one_of({"cuLaunchKernel", "cuLaunchKernelEx", "cuLaunchCooperativeKernel"});
+}
+
+LaunchCall read_launch_call(const DriverCall& call) {
+  if (call.name() == "cuLaunchKernelEx") {
+    const auto& given = call.arguments<cupti::LaunchExArguments>();
+    RecordedLaunch launch = shape_of(*given.config);
+    for (const CUlaunchAttribute& each : std::span(given.config->attrs, given.config->numAttrs))
+      apply(each.id, each.value, launch);
+    return call_of(given.function, launch, given.parameters, given.options, call.stream(given.config->hStream));
   }
-  const bool cooperative = call == "cuLaunchCooperativeKernel";
-  if (call != "cuLaunchKernel" && !cooperative) return std::nullopt;
-  const auto& given = *static_cast<const cupti::LaunchArguments*>(arguments);
+  const bool cooperative = call.name() == "cuLaunchCooperativeKernel";
+  const auto& given = call.arguments<cupti::LaunchArguments>();
   return call_of(given.function, {given.grid, given.block, {}, given.shared_bytes, cooperative}, given.parameters,
-                 cooperative ? nullptr : given.options);
+                 cooperative ? nullptr : given.options, call.stream(given.stream));
+}
+
+LaunchCall read_kernel_node(CUgraphNode node) {
+  CUDA_KERNEL_NODE_PARAMS given{};
+  GPUSOAK_DRIVER(cuGraphKernelNodeGetParams, node, &given);
+  RecordedLaunch launch = shape_of(given);
+  for (const CUlaunchAttributeID id : {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}) {
+    CUlaunchAttributeValue value{};
+    const CUresult found = GPUSOAK_DRIVER_FUNCTION(cuGraphKernelNodeGetAttribute)(node, id, &value);
+    if (found == CUDA_SUCCESS) apply(id, value, launch);
+  }
+  if (launch.cluster == Sides{1, 1, 1}) launch.cluster = {};
+  return call_of(given.func != nullptr ? given.func : reinterpret_cast<CUfunction>(given.kern), launch,
+                 given.kernelParams, given.extra, nullptr);
 }
 
 }  // namespace gpusoak

@@ -1,10 +1,9 @@
 // A launch, as the program has asked the driver for it.
 #pragma once
 
-#include <cuda.h>
-
 #include <optional>
 
+#include "capsules/capture/driver_call.h"
 #include "capsules/format/capsule.h"
 
 namespace gpusoak {
@@ -16,11 +15,17 @@ struct LaunchCall {
   Bytes parameters = {};
   std::vector<size_t> offsets = {};  ///< of each argument
 
+  CUstream stream = nullptr;  ///< unless it is a graph's node
+
+  /// The symbol as its source spells it.
+  std::string title() const;
   /// Every eight bytes that could be an address, also inside structures.
   std::vector<Pointer> possible_pointers() const;
 };
 
-/// Nothing unless `call` is one of the driver's ways to launch. `arguments` are the call's, as CUPTI gives them.
-std::optional<LaunchCall> read_launch_call(std::string_view call, const void* arguments);
+bool is_launch_call(const DriverCall& call);
+/// Of such a call.
+LaunchCall read_launch_call(const DriverCall& call);
+LaunchCall read_kernel_node(CUgraphNode node);
 
 }  // namespace gpusoak

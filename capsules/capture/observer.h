@@ -1,47 +1,44 @@
-// Follows the program's calls to the driver, and records the launches that the order asks for.
+// Where the program's threads come into the library, one at a time. No error may get out of here into the program.
 #pragma once
 
-#include <set>
+#include <unistd.h>
 
-#include "capsules/capture/snapshot.h"
-#include "capsules/format/capture_journal.h"
+#include <functional>
+
+#include "capsules/capture/recorder.h"
+#include "capsules/nvidia/cupti_api.h"
 
 namespace gpusoak {
 
-/// One thread at a time. `call` is the driver's function without its suffixes, such as cuMemcpyHtoD.
 class Observer {
  public:
-  Observer(CaptureOrder order, Modules& modules) : order_(std::move(order)), modules_(modules) {}
+  /// Nothing if the environment has no order. It is never destroyed, since the program goes on calling the driver while
+  /// it exits.
+  static Observer* instance();
 
-  void enter(std::string_view call, const void* arguments);
-  void leave(std::string_view call, const void* arguments, bool succeeded);
-  /// Whether the call that has just been entered is being recorded.
-  bool is_recording() const { return recording_.has_value(); }
+  explicit Observer(CaptureOrder order);
+
+  const CaptureOrder& order() const { return order_; }
+  Modules& modules() { return modules_; }
+  /// This process has started CUDA. It may be a child of the one that loaded the library for NVTX.
+  void adopt() { process_ = getpid(); }
+  void on_call(const cupti::Call& call);
+  /// Of anything but a call to the driver.
+  void tell(const std::function<void(CapsuleRecorder&)>& news);
   /// Nothing more is recorded.
   void give_up(const std::string& why);
-  bool has_given_up() const { return has_given_up_; }
 
  private:
-  struct Progress {
-    uint32_t launches = 0;
-    bool was_in_graph = false;
-  };
-
-  void consider(const LaunchCall& call);
-  void begin(const LaunchCall& call, const std::string& title);
-  void finish(Recording recording, bool was_launched) const;
-  void note_writes(std::string_view call, const void* arguments);
-  void skip(const std::string& title, const std::string& launch, const std::string& why) const;
+  void guarded(const std::function<void()>& work);
 
   CaptureOrder order_;
-  Modules& modules_;
-  Unwritten unwritten_;
-  std::set<uint64_t> textures_;
-  int graphs_being_built_ = 0;
-  bool has_launched_graph_ = false;
+  pid_t process_;
+  Modules modules_;
+  ProgramState program_{modules_};
+  std::unique_ptr<CapsuleRecorder> recorder_;
+  /// Held all through a recorded launch, so that no other thread starts work on the device meanwhile.
+  std::mutex turn_;
   bool has_given_up_ = false;
-  std::map<std::tuple<CUfunction, std::string, RecordedLaunch>, Progress> progress_;
-  std::optional<Recording> recording_;
 };
 
 }  // namespace gpusoak

@@ -5,13 +5,12 @@
 #include <boost/uuid/uuid_io.hpp>
 #include <cstring>
 
+#include "capsules/format/capture_journal.h"
 #include "capsules/nvidia/driver.h"
 
 namespace gpusoak {
 namespace {
 
-/// A word in a buffer is taken for a possible pointer if it is this close to the buffer's own address.
-constexpr uint64_t kPointerReach = uint64_t{1} << 40;
 constexpr int kMostProbes = 100'000;
 
 CUdevice current_device() {
@@ -36,20 +35,6 @@ RecordingCard describe(CUdevice device) {
           10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
               attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
           static_cast<uint32_t>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT))};
-}
-
-/// 0 if the driver doesn't know the address.
-uint64_t attribute_of(uint64_t address, CUpointer_attribute which) {
-  uint64_t value = 0;
-  GPUSOAK_DRIVER_FUNCTION(cuPointerGetAttribute)(&value, which, address);
-  return value;
-}
-
-std::optional<ByteRange> mapping_at(uint64_t address) {
-  CUdeviceptr start = 0;
-  size_t bytes = 0;
-  const CUresult found = GPUSOAK_DRIVER_FUNCTION(cuMemGetAddressRange)(&start, &bytes, address);
-  return found == CUDA_SUCCESS && bytes > 0 ? std::optional(ByteRange{start, bytes}) : std::nullopt;
 }
 
 /// A program can map many pieces into one reserved range, as PyTorch's expandable segments do, and a tensor then goes
@@ -78,126 +63,163 @@ std::string objection_to(uint64_t address, CUdevice device) {
 }
 
 Bytes download(uint64_t address, uint64_t bytes) {
+  check_driver(GPUSOAK_DRIVER_FUNCTION(cuCtxSynchronize)(), "cuCtxSynchronize");
   Bytes content(bytes);
   GPUSOAK_DRIVER(cuMemcpyDtoH, content.data(), address, bytes);
   return content;
 }
 
-/// Gathers the buffers of one launch.
-class Collector {
- public:
-  Collector(Recording& recording, uint64_t most_bytes) : recording_(recording), most_bytes_(most_bytes) {}
-
-  void add_arguments(std::vector<Pointer> pointers) {
-    std::ranges::stable_sort(pointers, {}, &Pointer::address);
-    for (const Pointer& pointer : pointers) {
-      refuse_foreign(pointer.address);
-      const std::optional<ByteRange> allocation = allocation_at(pointer.address);
-      if (!allocation) continue;
-      recording_.capsule.pointers.push_back(pointer);
-      if (!has_allocation_at(pointer.address)) add(*allocation, "");
-    }
+bool passes_any(const LaunchCall& call, const std::set<uint64_t>& handles) {
+  for (size_t offset = 0; offset + sizeof(uint64_t) <= call.parameters.size(); offset += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &call.parameters[offset], sizeof word);
+    if (handles.contains(word)) return true;
   }
-
-  /// The driver doesn't know those that the compiler made for itself, and nobody can change them.
-  void add_variables(CUmodule module, const ModuleCode& code) {
-    for (const std::string& name : code.variables) {
-      CUdeviceptr address = 0;
-      size_t bytes = 0;
-      const CUresult found = GPUSOAK_DRIVER_FUNCTION(cuModuleGetGlobal)(&address, &bytes, module, name.c_str());
-      if (found != CUDA_SUCCESS || bytes == 0) continue;
-      refuse_foreign(address);
-      add({address, bytes}, name);
-    }
-  }
-
-  /// Memory may hold pointers too, as for a batched GEMM. They may be stale, so they are followed only while there is
-  /// room.
-  void follow_stored_pointers() {
-    if (buffers().empty()) return;
-    const uint64_t near = buffers().front().address;
-    for (size_t index = 0; index < buffers().size(); ++index) {
-      for (const uint64_t address : words_near(near, recording_.before[index])) {
-        if (has_allocation_at(address)) continue;
-        const std::optional<ByteRange> allocation = allocation_at(address);
-        if (allocation && has_room(allocation->bytes) && objection_to(address, device_).empty()) add(*allocation, "");
-      }
-    }
-  }
-
- private:
-  std::vector<Buffer>& buffers() const { return recording_.capsule.buffers; }
-  bool has_room(uint64_t bytes) const { return bytes <= most_bytes_ - bytes_ && buffers().size() < kMostBuffers; }
-
-  bool has_allocation_at(uint64_t address) const {
-    return std::ranges::any_of(buffers(), [&](const Buffer& buffer) {
-      return buffer.variable.empty() && address - buffer.address < buffer.before.bytes;
-    });
-  }
-
-  void refuse_foreign(uint64_t address) const {
-    if (const std::string objection = objection_to(address, device_); !objection.empty()) throw Unrecordable(objection);
-  }
-
-  void add(const ByteRange& range, const std::string& variable) {
-    if (!has_room(range.bytes))
-      throw Unrecordable("its memory is over the limit of " + std::to_string(most_bytes_ >> 20) +
-                         " MiB, which --max-size sets");
-    bytes_ += range.bytes;
-    buffers().push_back({.address = range.offset, .variable = variable, .before = {range.bytes}});
-    recording_.before.push_back(download(range.offset, range.bytes));
-  }
-
-  std::vector<uint64_t> words_near(uint64_t address, const Bytes& content) {
-    const uint64_t lowest = address > 2 * kPointerReach ? address - kPointerReach : uint64_t{1} << 32;
-    const uint64_t width = address + kPointerReach - lowest;
-    std::vector<uint64_t> words;
-    for (size_t offset = 0; offset + sizeof(uint64_t) <= content.size(); offset += sizeof(uint64_t)) {
-      uint64_t word = 0;
-      std::memcpy(&word, &content[offset], sizeof word);
-      if (word - lowest >= width || probes_ == kMostProbes) continue;
-      words.push_back(word);
-      ++probes_;
-    }
-    return words;
-  }
-
-  Recording& recording_;
-  uint64_t most_bytes_;
-  uint64_t bytes_ = 0;
-  int probes_ = 0;
-  CUdevice device_ = current_device();
-};
-
-void wait_until_idle() { check_driver(GPUSOAK_DRIVER_FUNCTION(cuCtxSynchronize)(), "cuCtxSynchronize"); }
+  return false;
+}
 
 }  // namespace
 
-Recording snapshot_before(const LaunchCall& call, Modules& modules, const Unwritten& unwritten, uint64_t most_bytes) {
-  CUmodule module = nullptr;
-  GPUSOAK_DRIVER(cuFuncGetModule, &module, call.function);
-  const std::shared_ptr<const ModuleCode> code = modules.find(module, call.symbol);
-  if (!code) throw Unrecordable("CUPTI didn't give its machine code");
-  Recording recording{
-      {.symbol = call.symbol, .card = describe(current_device()), .launch = call.launch, .parameters = call.parameters},
-      code->bytes};
-
-  wait_until_idle();
-  Collector collector(recording, most_bytes);
-  collector.add_arguments(call.possible_pointers());
-  collector.add_variables(module, *code);
-  collector.follow_stored_pointers();
-  for (size_t index = 0; index < recording.before.size(); ++index) {
-    Buffer& buffer = recording.capsule.buffers[index];
-    buffer.unwritten = unwritten.within(buffer.address, recording.before[index]);
-  }
-  return recording;
+Snapshot::Snapshot(const ProgramState& program, uint64_t most_bytes)
+    : program_(program), most_bytes_(most_bytes), device_(current_device()) {
+  recording_.capsule.program = std::string(program_invocation_short_name).substr(0, kLongestTitle);
+  recording_.capsule.card = describe(device_);
 }
 
-void snapshot_after(Recording& recording) {
-  wait_until_idle();
-  for (const Buffer& buffer : recording.capsule.buffers)
-    recording.after.push_back(download(buffer.address, buffer.before.bytes));
+void Snapshot::add(const AskedNode& node) {
+  std::vector<CapsuleNode>& nodes = recording_.capsule.nodes;
+  if (nodes.size() == kMostNodes) throw Unrecordable("it has over " + std::to_string(kMostNodes) + " nodes");
+  if (current_device() != device_) throw Unrecordable("it runs on several GPUs");
+  recording_.data.resize(nodes.size() + 1);
+  NodeAction action = std::visit([&](const auto& asked) { return take(asked); }, node.action);
+  follow_pointers_in(recording_.data.back());
+  for (; buffers_followed_ < recording_.before.size(); ++buffers_followed_)
+    follow_pointers_in(recording_.before[buffers_followed_]);
+  nodes.push_back({std::move(action), node.after});
+}
+
+void Snapshot::read_again() {
+  for (const Buffer& buffer : recording_.capsule.buffers)
+    recording_.after.push_back(download(buffer.address, buffer.before.bytes));
+}
+
+NodeAction Snapshot::take(const LaunchCall& call) {
+  KernelNode kernel{0, call.symbol, call.title().substr(0, kLongestTitle), call.launch, call.parameters};
+  // Waiting for it would never end, if this thread is yet to launch its partner.
+  if (function_name(kernel.title).starts_with("nccl")) throw Unrecordable("it runs on several GPUs");
+  if (passes_any(call, program_.textures)) throw Unrecordable("it uses a texture or a surface");
+  std::vector<Pointer> pointers = call.possible_pointers();
+  std::ranges::stable_sort(pointers, {}, &Pointer::address);
+  for (const Pointer& pointer : pointers) {
+    refuse_foreign(pointer.address);
+    if (const std::optional<ByteRange> allocation = allocation_at(pointer.address)) add_allocation(*allocation);
+    if (contains(allocations_, pointer.address)) kernel.pointers.push_back(pointer);
+  }
+  kernel.module = add_module(call);
+  return kernel;
+}
+
+NodeAction Snapshot::take(const CopyNode& copy) {
+  add_area(copy.to);
+  add_area(copy.from);
+  return copy;
+}
+
+NodeAction Snapshot::take(const FillNode& fill) {
+  add_area(fill.to);
+  return fill;
+}
+
+NodeAction Snapshot::take(const HostUpload& upload) {
+  add_area(upload.to);
+  Bytes& data = recording_.data.back();
+  for (uint64_t row = 0; row < upload.from.rows; ++row) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto* const start = reinterpret_cast<const uint8_t*>(upload.from.address + row * upload.from.pitch);
+    data.insert(data.end(), start, start + upload.from.bytes);
+  }
+  return UploadNode{upload.to};
+}
+
+NodeAction Snapshot::take(const DownloadNode& download) {
+  add_area(download.from);
+  return download;
+}
+
+NodeAction Snapshot::take(const GraphAllocation& allocation) {
+  add_allocation(allocation.addresses, false);
+  return JoinNode();
+}
+
+/// The driver doesn't know the variables that the compiler made for itself, and nobody can change them.
+uint32_t Snapshot::add_module(const LaunchCall& call) {
+  CUmodule module = nullptr;
+  GPUSOAK_DRIVER(cuFuncGetModule, &module, call.function);
+  if (modules_.contains(module)) return modules_.at(module);
+  const std::shared_ptr<const ModuleCode> code = program_.modules.find(module, call.symbol);
+  if (!code) throw Unrecordable("CUPTI didn't give its machine code");
+  const auto index = static_cast<uint32_t>(recording_.code.size());
+  modules_[module] = index;
+  recording_.code.push_back(code->bytes);
+  for (const std::string& name : code->variables) {
+    CUdeviceptr address = 0;
+    size_t bytes = 0;
+    const CUresult found = GPUSOAK_DRIVER_FUNCTION(cuModuleGetGlobal)(&address, &bytes, module, name.c_str());
+    if (found != CUDA_SUCCESS || bytes == 0) continue;
+    refuse_foreign(address);
+    add_buffer({address, name, index, {bytes}}, true);
+  }
+  return index;
+}
+
+void Snapshot::add_area(const MemoryArea& area) {
+  refuse_foreign(area.address);
+  const auto is_held = [&] {
+    uint64_t bytes = 0;
+    for (const BufferRange& range : recording_.capsule.ranges_at(area.extent())) bytes += range.bytes;
+    return bytes == area.extent().bytes;
+  };
+  if (const auto allocation = is_held() ? std::nullopt : allocation_at(area.address)) add_allocation(*allocation);
+  if (!is_held()) throw Unrecordable("it copies or fills memory that the driver doesn't know");
+}
+
+/// Memory that is freed within a step can come back as part of another allocation.
+void Snapshot::add_allocation(const ByteRange& addresses, bool is_mapped) {
+  for (const Stretch& part : StretchSet(stretch_of(addresses)) - allocations_) {
+    add_buffer({.address = part.lower(), .before = {range_of(part).bytes}}, is_mapped);
+    allocations_ += part;
+  }
+}
+
+void Snapshot::add_buffer(Buffer buffer, bool is_mapped) {
+  const uint64_t bytes = buffer.before.bytes;
+  if (recording_.capsule.buffers.size() == kMostBuffers) throw Unrecordable("its memory is in too many parts");
+  if (!has_room(bytes)) throw Unrecordable(over_size_limit(most_bytes_));
+  bytes_ += bytes;
+  recording_.before.push_back(is_mapped ? download(buffer.address, bytes) : Bytes(bytes));
+  buffer.unwritten = program_.unwritten.within(buffer.address, recording_.before.back());
+  recording_.capsule.buffers.push_back(std::move(buffer));
+}
+
+/// Memory may hold pointers too, as for a batched GEMM. They may be stale, so they are followed only while there is
+/// room.
+void Snapshot::follow_pointers_in(const Bytes& content) {
+  if (recording_.capsule.buffers.empty()) return;
+  for (const uint64_t address : words_near(recording_.capsule.buffers.front().address, content)) {
+    if (contains(allocations_, address) || probes_ == kMostProbes) continue;
+    ++probes_;
+    const std::optional<ByteRange> allocation = allocation_at(address);
+    if (allocation && has_room(allocation->bytes) && objection_to(address, device_).empty())
+      add_allocation(*allocation);
+  }
+}
+
+bool Snapshot::has_room(uint64_t bytes) const {
+  return bytes <= most_bytes_ - bytes_ && recording_.capsule.buffers.size() < kMostBuffers;
+}
+
+void Snapshot::refuse_foreign(uint64_t address) const {
+  if (const std::string objection = objection_to(address, device_); !objection.empty()) throw Unrecordable(objection);
 }
 
 }  // namespace gpusoak

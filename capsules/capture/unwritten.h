@@ -2,20 +2,19 @@
 // could change the program's results. So whatever a call may have written counts as written.
 #pragma once
 
-#include <boost/icl/interval_set.hpp>
 #include <map>
 
-#include "capsules/format/capsule.h"
+#include "capsules/format/ranges.h"
 
 namespace gpusoak {
 
 class Unwritten {
  public:
   void allocate(uint64_t address, uint64_t bytes) {
-    ranges_ += span_of(address, bytes);
+    ranges_ += stretch_of({address, bytes});
     sizes_[address] = bytes;
   }
-  void write(uint64_t address, uint64_t bytes) { ranges_ -= span_of(address, bytes); }
+  void write(uint64_t address, uint64_t bytes) { ranges_ -= stretch_of({address, bytes}); }
   /// All of the allocation that this address lies in.
   void write_around(uint64_t address) {
     const auto next = sizes_.upper_bound(address);
@@ -32,7 +31,7 @@ class Unwritten {
   std::vector<ByteRange> within(uint64_t address, const Bytes& content) const {
     constexpr size_t kMostRanges = 16;
     std::vector<ByteRange> found;
-    for (const auto& range : ranges_& span_of(address, content.size())) {
+    for (const auto& range : ranges_& stretch_of({address, content.size()})) {
       const auto first = content.begin() + static_cast<ptrdiff_t>(range.lower() - address);
       const auto last = content.begin() + static_cast<ptrdiff_t>(range.upper() - address);
       if (found.size() < kMostRanges && std::count(first, last, 0) == last - first)
@@ -42,10 +41,7 @@ class Unwritten {
   }
 
  private:
-  using Span = boost::icl::right_open_interval<uint64_t>;
-  static Span span_of(uint64_t address, uint64_t bytes) { return {address, address + bytes}; }
-
-  boost::icl::interval_set<uint64_t, std::less, Span> ranges_;
+  StretchSet ranges_;
   std::map<uint64_t, uint64_t> sizes_;
 };
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/erase.hpp>
+#include <cstring>
+
+#include "capsules/format/node_order.h"
 
 namespace gpusoak {
 namespace {
@@ -46,20 +49,98 @@ std::optional<std::string> RecordingCard::obstacle_on(int other_architecture) co
 
 std::string Capsule::name() const { return function_name(title) + "_" + checksum.substr(0, 8); }
 
-uint64_t Capsule::memory_bytes() const {
-  uint64_t bytes = 0;
-  for (const Buffer& buffer : buffers) bytes += buffer.before.bytes;
-  return bytes;
+std::string Capsule::shape_text() const {
+  if (kind == launch) return kernel().launch.text();
+  const auto counted = [](size_t count, const char* word) {
+    return std::to_string(count) + word + (count == 1 ? "" : "s");
+  };
+  return counted(nodes.size(), " node") + " on " + counted(NodeOrder(nodes).stream_count(), " stream");
 }
 
 uint64_t Capsule::device_bytes() const {
-  uint64_t bytes = 0;
-  for (const Buffer& buffer : buffers) bytes += buffer.before.bytes * (buffer.before == buffer.after ? 2 : 3);
+  // A piece has its place and its digest.
+  uint64_t bytes = 3 * digests.bytes;
+  for (const Buffer& buffer : buffers)
+    bytes += buffer.before.bytes * (kind == launch && buffer.before != buffer.after ? 3 : 2);
+  for (const CapsuleNode& node : nodes) bytes += node.data.bytes;
   return bytes;
 }
 
 bool Capsule::writes_something() const {
+  if (kind != launch) return digests.bytes > 0;
   return std::ranges::any_of(buffers, [](const Buffer& buffer) { return buffer.before != buffer.after; });
+}
+
+bool Capsule::has_cooperative_launch() const {
+  return std::ranges::any_of(
+      nodes, [](const CapsuleNode& node) { return node.kernel() != nullptr && node.kernel()->launch.cooperative; });
+}
+
+double Capsule::seconds() const {
+  double sum = 0;
+  for (const CapsuleNode& node : nodes) sum += node.seconds;
+  return sum;
+}
+
+double Capsule::compared_share() const {
+  double compared = 0;
+  for (const CapsuleNode& node : nodes) compared += node.varies || node.outputs.empty() ? 0 : node.seconds;
+  return compared > 0 ? compared / seconds() : 0;
+}
+
+std::vector<BufferRange> Capsule::all_memory() const {
+  std::vector<BufferRange> ranges(buffers.size());
+  for (uint32_t index = 0; index < buffers.size(); ++index) ranges[index] = {index, 0, buffers[index].before.bytes};
+  return ranges;
+}
+
+std::vector<BufferRange> Capsule::unwritten_memory() const {
+  std::vector<BufferRange> ranges;
+  for (uint32_t index = 0; index < buffers.size(); ++index) {
+    for (const auto& [offset, bytes] : buffers[index].unwritten) ranges.push_back({index, offset, bytes});
+  }
+  return ranges;
+}
+
+std::vector<BufferRange> Capsule::ranges_at(const ByteRange& addresses) const {
+  std::vector<BufferRange> ranges;
+  for (uint32_t index = 0; index < buffers.size(); ++index) {
+    const Buffer& buffer = buffers[index];
+    const uint64_t first = std::max(addresses.offset, buffer.address);
+    const uint64_t end = std::min(addresses.offset + addresses.bytes, buffer.address + buffer.before.bytes);
+    if (first >= end) continue;
+    const BufferRange range{index, first - buffer.address, end - first};
+    if (buffer.variable.empty()) ranges.push_back(range);
+    if (!buffer.variable.empty() && range.bytes == addresses.bytes) return {range};
+  }
+  return ranges;
+}
+
+std::optional<MemoryArea> CapsuleNode::area() const {
+  if (const auto* copy = std::get_if<CopyNode>(&action)) return copy->to;
+  if (const auto* fill = std::get_if<FillNode>(&action)) return fill->to;
+  if (const auto* upload = std::get_if<UploadNode>(&action)) return upload->to;
+  if (const auto* download = std::get_if<DownloadNode>(&action)) return download->from;
+  return std::nullopt;
+}
+
+std::string CapsuleNode::name() const {
+  constexpr const char* kNames[] = {"", "a copy", "a fill", "a copy from the host", "a copy to the host", "a wait"};
+  return kernel() != nullptr ? function_name(kernel()->title) : kNames[action.index()];
+}
+
+std::vector<uint64_t> words_near(uint64_t address, const Bytes& content) {
+  constexpr uint64_t kReach = uint64_t{1} << 40;
+  constexpr size_t kMostWords = 100'000;
+  const uint64_t lowest = address > 2 * kReach ? address - kReach : uint64_t{1} << 32;
+  const uint64_t width = address + kReach - lowest;
+  std::vector<uint64_t> words;
+  for (size_t offset = 0; offset + sizeof(uint64_t) <= content.size(); offset += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &content[offset], sizeof word);
+    if (word - lowest < width && words.size() < kMostWords) words.push_back(word);
+  }
+  return words;
 }
 
 }  // namespace gpusoak

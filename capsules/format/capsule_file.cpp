@@ -1,92 +1,30 @@
 #include "capsules/format/capsule_file.h"
 
 #include <algorithm>
-#include <boost/algorithm/hex.hpp>
 #include <nlohmann/json.hpp>
 
+#include "capsules/format/capsule_json.h"
 #include "capsules/format/chunks.h"
+#include "capsules/format/validation.h"
 
 namespace gpusoak {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Blob, bytes, chunks)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ByteRange, offset, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Buffer, address, variable, before, after, unwritten)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pointer, argument, address)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedLaunch, grid, block, cluster, shared_bytes, cooperative)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordingCard, uuid, model, architecture, sm_count)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Capsule, symbol, title, program, card, launch, parameters, pointers, code, buffers)
-
 namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 constexpr std::string_view kMagic = "gpusoak capsule ";
-constexpr std::string_view kHeading = "gpusoak capsule 1\n";
-constexpr uint64_t kLongestFile = 16 << 20;
+constexpr std::string_view kHeading = "gpusoak capsule 2\n";
+constexpr std::string_view kHeadingOfFormat1 = "gpusoak capsule 1\n";
+constexpr uint64_t kLongestFile = 64 << 20;
 constexpr uint64_t kLongestQualification = 1 << 20;
-constexpr ptrdiff_t kMostValues = 300'000;
-constexpr uint64_t kMostCodeBytes = uint64_t{1} << 30;
-constexpr uint64_t kAddressLimit = uint64_t{1} << 57;
+constexpr std::string_view kDraftPrefix = "draft-";
 
 Bytes bytes_of(const std::string& text) { return {text.begin(), text.end()}; }
 std::string json_of(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
 void require(bool holds, const char* otherwise) {
   if (!holds) throw BadCapsule(otherwise);
-}
-
-/// Counting first bounds the memory that the parser can take.
-Json parse(std::span<const uint8_t> text) {
-  const auto begins_value = [](uint8_t letter) { return letter == '[' || letter == '{' || letter == ','; };
-  require(std::ranges::count_if(text, begins_value) <= kMostValues, "it has too many values");
-  return Json::parse(text.begin(), text.end());
-}
-
-void validate(const Blob& blob, uint64_t most_bytes) {
-  require(blob.bytes > 0, "it has a buffer with no bytes, or no code");
-  require(blob.bytes <= most_bytes, "it is too large: the limits are 32 GiB of memory and 1 GiB of code");
-  const bool has_each_chunk = blob.chunks.size() == (blob.bytes + kChunkBytes - 1) / kChunkBytes * kChecksumDigits;
-  require(has_each_chunk && blob.chunks.find_first_not_of("0123456789abcdef") == std::string::npos,
-          "its list of chunks is malformed");
-}
-
-void validate(const Buffer& buffer, uint64_t most_bytes) {
-  validate(buffer.before, most_bytes);
-  validate(buffer.after, most_bytes);
-  const uint64_t size = buffer.before.bytes;
-  require(buffer.after.bytes == size, "a buffer changes its size");
-  require(buffer.address > 0 && buffer.address < kAddressLimit, "a buffer has an impossible address");
-  uint64_t end = 0;
-  for (const auto& [offset, bytes] : buffer.unwritten) {
-    require(offset >= end && offset <= size && bytes <= size - offset, "a range lies outside its buffer");
-    end = offset + bytes;
-  }
-}
-
-void validate(const RecordedLaunch& launch) {
-  const auto fit = [](const Sides& sides, const Sides& most) {
-    return std::ranges::equal(sides, most, [](uint32_t side, uint32_t limit) { return side >= 1 && side <= limit; });
-  };
-  require(fit(launch.grid, {0x7fffffff, 0xffff, 0xffff}) && fit(launch.block, {1024, 1024, 64}) &&
-              launch.threads() <= 1024 && (launch.cluster == Sides{} || fit(launch.cluster, {64, 64, 64})) &&
-              launch.shared_bytes <= 1 << 20,
-          "no GPU can run its launch");
-}
-
-void validate(const Capsule& capsule) {
-  require(!capsule.symbol.empty(), "it names no kernel");
-  for (const std::string* text : {&capsule.title, &capsule.program, &capsule.card.uuid, &capsule.card.model})
-    require(text->size() <= 3 * kLongestTitle, "a name in it is too long");
-  require(capsule.parameters.size() <= 32 << 10, "its parameters are over 32 KiB");
-  require(capsule.buffers.size() <= kMostBuffers, "it has too many buffers");
-  validate(capsule.launch);
-  validate(capsule.code, kMostCodeBytes);
-  uint64_t room = kMostCapsuleBytes;
-  for (const Buffer& buffer : capsule.buffers) {
-    validate(buffer, room);
-    room -= buffer.before.bytes;
-  }
 }
 
 template <class Read>
@@ -108,16 +46,37 @@ Chunks chunks_of(const fs::path& file) { return Chunks(fs::weakly_canonical(fs::
 fs::path write_capsule(const fs::path& folder, Recording& recording) {
   const Chunks chunks(folder);
   Capsule& capsule = recording.capsule;
-  capsule.code = chunks.store(recording.code);
-  for (size_t i = 0; i < capsule.buffers.size(); ++i) {
-    capsule.buffers[i].before = chunks.store(recording.before[i]);
-    capsule.buffers[i].after = chunks.store(recording.after[i]);
-  }
-  const std::string body = json_of(capsule);
+  capsule.modules.clear();
+  for (const Bytes& code : recording.code) capsule.modules.push_back(chunks.store(code));
+  for (size_t i = 0; i < recording.before.size(); ++i) capsule.buffers[i].before = chunks.store(recording.before[i]);
+  for (size_t i = 0; i < recording.after.size(); ++i) capsule.buffers[i].after = chunks.store(recording.after[i]);
+  for (size_t i = 0; i < recording.data.size(); ++i) capsule.nodes[i].data = chunks.store(recording.data[i]);
+  capsule.digests = chunks.store(
+      {reinterpret_cast<const uint8_t*>(recording.digests.data()), recording.digests.size() * sizeof(uint64_t)});
+  const std::string body = capsule_document(capsule);
   capsule.checksum = checksum_of(bytes_of(body));
   fs::path file = folder / (capsule.name() + kCapsuleExtension);
   write_private_file(file, bytes_of(std::string(kHeading) + capsule.checksum + "\n" + body));
   return file;
+}
+
+fs::path write_draft(const fs::path& folder, Recording& draft) {
+  std::string own = folder / (std::string(kDraftPrefix) + "XXXXXX");
+  const char* const made = mkdtemp(own.data());
+  if (made == nullptr) throw std::system_error(errno, std::generic_category(), "can't write " + own);
+  return write_capsule(own, draft);
+}
+
+std::vector<fs::path> drafts_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& own : fs::directory_iterator(folder)) {
+    if (!own.is_directory() || !own.path().filename().string().starts_with(kDraftPrefix)) continue;
+    for (const fs::directory_entry& entry : fs::directory_iterator(own)) {
+      if (entry.path().extension() == kCapsuleExtension) files.push_back(entry.path());
+    }
+  }
+  std::ranges::sort(files, {}, [](const fs::path& file) { return fs::last_write_time(file); });
+  return files;
 }
 
 Capsule parse_capsule(const Bytes& content) {
@@ -125,18 +84,16 @@ Capsule parse_capsule(const Bytes& content) {
   require(text.starts_with(kMagic), "it isn't a capsule");
   const size_t body_at = kHeading.size() + kChecksumDigits + 1;
   require(text.size() > body_at, "it has been cut short");
-  require(text.starts_with(kHeading), "its format is newer than this gpusoak, which reads format 1; upgrade gpusoak");
+  const bool is_format_1 = text.starts_with(kHeadingOfFormat1);
+  require(is_format_1 || text.starts_with(kHeading),
+          "its format is newer than this gpusoak, which reads formats 1 and 2; upgrade gpusoak");
   const auto body = std::span(content).subspan(body_at);
   const std::string checksum = checksum_of(body);
   require(text.substr(kHeading.size()).starts_with(checksum + "\n"), "it has been cut short or altered");
-  try {
-    auto capsule = parse(body).get<Capsule>();
-    capsule.checksum = checksum;
-    validate(capsule);
-    return capsule;
-  } catch (const Json::exception& error) {
-    throw BadCapsule(error.what());
-  }
+  Capsule capsule = is_format_1 ? capsule_in_format_1(body) : capsule_in_document(body);
+  capsule.checksum = checksum;
+  validate(capsule);
+  return capsule;
 }
 
 Capsule read_capsule(const fs::path& file) {
@@ -144,7 +101,9 @@ Capsule read_capsule(const fs::path& file) {
   return naming(file, [&] {
     Capsule capsule = parse_capsule(content);
     const Chunks chunks = chunks_of(file);
-    chunks.check_presence(capsule.code);
+    chunks.check_presence(capsule.digests);
+    for (const Blob& code : capsule.modules) chunks.check_presence(code);
+    for (const CapsuleNode& node : capsule.nodes) chunks.check_presence(node.data);
     for (const Buffer& buffer : capsule.buffers) {
       chunks.check_presence(buffer.before);
       if (buffer.after != buffer.before) chunks.check_presence(buffer.after);
@@ -157,17 +116,23 @@ Recording read_recording(const fs::path& file) {
   Recording recording{read_capsule(file)};
   naming(file, [&] {
     const Chunks chunks = chunks_of(file);
-    recording.code = chunks.load(recording.capsule.code);
-    for (const Buffer& buffer : recording.capsule.buffers) {
+    const Capsule& capsule = recording.capsule;
+    for (const Blob& code : capsule.modules) recording.code.push_back(chunks.load(code));
+    for (const CapsuleNode& node : capsule.nodes) recording.data.push_back(chunks.load(node.data));
+    for (const Buffer& buffer : capsule.buffers) {
       recording.before.push_back(chunks.load(buffer.before));
+      if (capsule.kind != Capsule::launch) continue;
       recording.after.push_back(buffer.after == buffer.before ? recording.before.back() : chunks.load(buffer.after));
     }
+    const Bytes digests = chunks.load(capsule.digests);
+    recording.digests.resize(digests.size() / sizeof(uint64_t));
+    std::ranges::copy(digests, reinterpret_cast<uint8_t*>(recording.digests.data()));
   });
   return recording;
 }
 
 Bytes read_code(const fs::path& file, const Capsule& capsule) {
-  return naming(file, [&] { return chunks_of(file).load(capsule.code); });
+  return naming(file, [&] { return chunks_of(file).load(capsule.modules[capsule.kernel().module]); });
 }
 
 Qualification::Qualification(const fs::path& capsule_file, const Capsule& capsule, bool simulated)
@@ -178,7 +143,7 @@ std::set<std::string> Qualification::cards() const {
   if (!fs::exists(file_)) return {};
   const Bytes content = read_bounded_file(file_, kLongestQualification);
   return naming(file_, [&] {
-    const Json record = parse(content);
+    const Json record = Json::parse(content);
     require(record.at("format") == 1, "its format is newer than this gpusoak; upgrade gpusoak");
     require(record.at("checksum") == checksum_, "it belongs to another capsule; delete it");
     return record.at("cards").get<std::set<std::string>>();

@@ -30,18 +30,31 @@ struct LaunchExArguments {
 struct AllocationArguments {
   const uint64_t* address;
   size_t bytes;
+  std::array<CUstream, 2> streams;  ///< the first of cuMemAllocAsync, the second of cuMemAllocFromPoolAsync
 };
 
-/// Of a copy or a memset in one dimension.
+/// Of a copy or a memset in one dimension. Here and below, only an asynchronous call has a stream.
 struct WriteArguments {
   uint64_t address;
   uint64_t source_or_value;
   size_t count;
+  CUstream stream;
 };
 
-template <class First>
-First first_argument(const void* arguments) {
-  return *static_cast<const First*>(arguments);
-}
+struct RowFillArguments {
+  uint64_t address;
+  size_t pitch;
+  uint32_t value;
+  size_t count;
+  size_t rows;
+  CUstream stream;
+};
+
+/// Of the many calls that begin with two handles or pointers.
+template <class First, class Second>
+struct TwoArguments {
+  First first;
+  Second second;
+};
 
 }  // namespace gpusoak::cupti

@@ -11,6 +11,8 @@ constexpr int kSuccess = 0;
 constexpr int kGlobalAccess = 3;
 constexpr int kSharedAccess = 4;
 constexpr int kBarrier = 6;
+constexpr uint32_t kReadFlag = 1;
+constexpr uint32_t kPrefetchFlag = 8;
 /// An access that both reads and writes.
 constexpr uint32_t kAtomicFlags = 3;
 

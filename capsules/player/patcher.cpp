@@ -65,8 +65,8 @@ uint64_t Patcher::patch(CUmodule module, CUfunction function, const std::string&
   const auto delay_at = [&](int instructions, const char* patch) {
     call<sanitizer::PatchInstructions>("sanitizerPatchInstructions", instructions, module, patch);
   };
-  if (patches.shared_accesses) delay_at(sanitizer::kSharedAccess, "delay_access");
-  if (patches.global_accesses) delay_at(sanitizer::kGlobalAccess, "delay_access");
+  if (patches.shared_accesses) delay_at(sanitizer::kSharedAccess, "delay_shared");
+  if (patches.global_accesses) delay_at(sanitizer::kGlobalAccess, "delay_global");
   if (patches.barriers) delay_at(sanitizer::kBarrier, "delay_barrier");
   call<sanitizer::PatchModule>("sanitizerPatchModule", module);
   call<sanitizer::SetCallbackData>("sanitizerSetCallbackData", function, table);
@@ -83,21 +83,39 @@ Delays::Delays(Patcher& patcher, CUmodule module, CUfunction function, const std
   GPUSOAK_CUDA(cudaDeviceSynchronize());
 }
 
-void Delays::choose(const std::optional<std::vector<uint32_t>>& offsets, cudaStream_t stream) {
-  std::ranges::fill(table_->delays, offsets ? 0 : 1);
-  for (const uint32_t offset : offsets.value_or(std::vector<uint32_t>()))
-    table_->delays[offset / DelayTable::kInstructionBytes] = 1;
-  GPUSOAK_CUDA(
-      cudaMemcpyAsync(on_device_->delays, table_->delays, sizeof table_->delays, cudaMemcpyHostToDevice, stream));
+void Delays::begin_batch(const Conditions& conditions, cudaStream_t stream) {
+  DelayTable::Choice& choice = table_->choice;
+  choice.watches_loads = conditions.watches_loads ? 1 : 0;
+  std::ranges::fill(choice.delays, conditions.delayed ? 0 : 1);
+  for (const uint32_t offset : conditions.delayed.value_or(std::vector<uint32_t>()))
+    choice.delays[offset / kInstructionBytes] = 1;
+  GPUSOAK_CUDA(cudaMemcpyAsync(&on_device_->choice, &choice, sizeof choice, cudaMemcpyHostToDevice, stream));
+  GPUSOAK_CUDA(cudaMemsetAsync(&on_device_->watch.trial, 0, sizeof(LoadWatch::OfTrial), stream));
 }
 
-Execution Delays::execution() const {
+void Delays::download() {
   GPUSOAK_CUDA(cudaMemcpy(table_.get(), on_device_.get(), sizeof(DelayTable), cudaMemcpyDeviceToHost));
+}
+
+Execution Delays::execution() {
+  download();
   Execution execution{.has_atomics = table_->has_atomics != 0};
-  for (uint32_t index = 0; index < DelayTable::kInstructions; ++index) {
-    if (table_->has_run[index] != 0) execution.instructions.push_back(index * DelayTable::kInstructionBytes);
+  for (uint32_t index = 0; index < kTabledInstructions; ++index) {
+    if (table_->has_run[index] != 0) execution.instructions.push_back(index * kInstructionBytes);
   }
   return execution;
+}
+
+LoadsSeen Delays::read_loads() {
+  download();
+  const LoadWatch& watch = table_->watch;
+  LoadsSeen seen{.stores_after_atomic = watch.stores_after_atomic != 0};
+  for (uint32_t index = 0; index < kTabledInstructions; ++index) {
+    if (watch.is_load[index] == 0) continue;
+    seen.loads.push_back({index * kInstructionBytes, watch.trial.digests[index], watch.is_shared[index] != 0,
+                          watch.follows_atomic[index] != 0, watch.reads_target[index] != 0});
+  }
+  return seen;
 }
 
 }  // namespace gpusoak

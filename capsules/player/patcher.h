@@ -36,10 +36,18 @@ class Delays {
   Delays(Patcher& patcher, CUmodule module, CUfunction function, const std::string& symbol, const Patches& patches);
 
   /// While the device is idle.
-  void choose(const std::optional<std::vector<uint32_t>>& offsets, cudaStream_t stream);
-  Execution execution() const;
+  void begin_batch(const Conditions& conditions, cudaStream_t stream);
+  Execution execution();
+  /// Of a batch of one trial that has watched them.
+  LoadsSeen read_loads();
+  /// After that: whether an atomic has written the word at this address.
+  bool is_target(uint64_t address) const {
+    return table_->watch.is_target[address / sizeof(Word) % LoadWatch::kWords] != 0;
+  }
 
  private:
+  void download();
+
   DeviceArray<DelayTable> on_device_ = device_array<DelayTable>(1);
   std::unique_ptr<DelayTable> table_ = std::make_unique<DelayTable>();
 };

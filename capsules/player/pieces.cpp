@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "capsules/player/capsule_steps.h"
-
 namespace gpusoak {
 
 std::vector<PieceLayout> cut_into_pieces(const Buffer& buffer, const Bytes& before, const Bytes& after) {
@@ -26,6 +24,26 @@ std::vector<PieceLayout> cut_into_pieces(const Buffer& buffer, const Bytes& befo
   }
   cut_until(before.size(), false);
   return pieces;
+}
+
+std::vector<BufferRange> cut_into_pieces(std::span<const BufferRange> ranges) {
+  std::vector<BufferRange> pieces;
+  for (const auto& [buffer, offset, bytes] : ranges) {
+    for (uint64_t done = 0; done < bytes; done += kDigestedBytes)
+      pieces.push_back({buffer, offset + done, std::min<uint64_t>(kDigestedBytes, bytes - done)});
+  }
+  return pieces;
+}
+
+StepPieces::StepPieces(const Capsule& step) {
+  for (const CapsuleNode& node : step.nodes) {
+    if (!node.varies) std::ranges::copy(cut_into_pieces(node.outputs), std::back_inserter(pieces_));
+    firsts_.push_back(static_cast<uint32_t>(pieces_.size()));
+  }
+}
+
+uint32_t StepPieces::node_of(uint32_t piece) const {
+  return static_cast<uint32_t>(std::ranges::upper_bound(firsts_, piece) - firsts_.begin() - 1);
 }
 
 }  // namespace gpusoak

@@ -1,4 +1,4 @@
-// A capsule's machine code, loaded and ready to launch.
+// One of a capsule's launches, with its machine code loaded.
 #pragma once
 
 #include <cuda.h>
@@ -10,29 +10,24 @@ namespace gpusoak {
 
 class RecordedKernel {
  public:
-  RecordedKernel(const Recording& recording, const Card& card);
+  RecordedKernel(const KernelNode& node, CUmodule module, const Card& card);
 
-  CUmodule module() const { return module_.get(); }
   CUfunction function() const { return function_; }
-  /// Where the buffer is now.
-  uint8_t* address_of(const Buffer& buffer) const;
+  /// Gives it the split between L1 and shared memory that gpusoak's own kernels have, so that their poison is still
+  /// there, and lets it be padded.
+  void allow_all_shared_memory();
   uint32_t most_blocks_per_sm() const;
   /// The dynamic shared memory that lets no more blocks than this be resident.
   uint32_t shared_bytes_for(uint32_t blocks_per_sm) const;
   void enqueue(uint32_t shared_bytes, CUstream stream) const;
 
  private:
-  struct Unload {
-    void operator()(CUmodule module) const;
-  };
-
+  int attribute(CUfunction_attribute which) const;
   uint32_t occupancy(uint32_t shared_bytes) const;
 
-  const Capsule& capsule_;
+  const KernelNode& node_;
   const Card& card_;
-  std::unique_ptr<CUmod_st, Unload> module_;
   CUfunction function_ = nullptr;
-  uint32_t most_shared_bytes_ = 0;
 };
 
 }  // namespace gpusoak

@@ -2,7 +2,8 @@
 // can instead be the name of a flaw, which spoils the last buffer under the conditions that would bring it out.
 #include <thread>
 
-#include "capsules/player/player.h"
+#include "capsules/player/pieces.h"
+#include "capsules/player/simulated_stepper.h"
 
 namespace gpusoak {
 namespace {
@@ -23,7 +24,10 @@ class SimulatedCapsule final : public LoadedCapsule {
   uint32_t most_blocks_per_sm() const override { return 4; }
 
   Execution execution() override {
-    Execution execution{.has_atomics = patches_.global_accesses && (has_flaw("rounding") || has_flaw("lost_update"))};
+    const bool has_atomics =
+        std::ranges::any_of(std::array{"rounding", "list", "lost_update", "small_race", "last_wins"},
+                            [&](const char* flaw) { return has_flaw(flaw); });
+    Execution execution{.has_atomics = patches_.global_accesses && has_atomics};
     for (uint32_t i = 0; patches_.any() && i < kInstructions; ++i) execution.instructions.push_back(16 * i);
     return execution;
   }
@@ -32,14 +36,18 @@ class SimulatedCapsule final : public LoadedCapsule {
     const auto start = Clock::now();
     Playback all;
     for (uint32_t trial = 0; trial < std::min(budget.trials, kTrialsPerBatch); ++trial) {
-      std::vector<Bytes> contents = sample(conditions);
-      if (conditions.fault) inject(*conditions.fault, salt, trial, contents.back(), all);
-      Playback one = compare_contents(recording_, contents);
+      Playback one = recording_.capsule.kind == Capsule::launch ? play_launch(conditions, salt, trial, all)
+                                                                : play_step(conditions, salt, trial, all);
       if (all.failures() == 0) {
+        all.wrong_piece = std::move(one.wrong_piece);
         all.buffers = std::move(one.buffers);
         all.differences = std::move(one.differences);
       }
       all.digests.push_back(one.digests.front());
+    }
+    if (conditions.watches_loads) {
+      const bool races = has_flaw("lost_update") || has_flaw("small_race");
+      all.loads = {{{kRacingInstruction, races ? dice_.word() : 0, true}}};
     }
     if (budget.trials > kMostTrialsPerBatch) std::this_thread::sleep_until(start + budget.time);
     all.device_seconds = std::chrono::duration<double>(Clock::now() - start).count();
@@ -53,13 +61,34 @@ class SimulatedCapsule final : public LoadedCapsule {
     if (contents.empty() || contents.back().size() < 16) return contents;
     Bytes& output = contents.back();
     if (has_flaw("wrong_recording")) output[3] = 0x55;
-    if (has_flaw("rounding")) output[0] ^= dice_.below(4);
+    if (has_flaw("rounding") || has_flaw("small_race")) output[0] ^= dice_.below(4);
+    if (has_flaw("list") && dice_.below(2) == 0) std::swap_ranges(&output[0], &output[4], &output[8]);
+    if (has_flaw("last_wins")) output[3] ^= dice_.below(64);
     if (shows_flaw(conditions)) output[10] ^= 0x80 | dice_.below(0x80);
     return contents;
   }
 
  private:
-  bool has_flaw(std::string_view name) const { return std::ranges::equal(recording_.code, name); }
+  bool has_flaw(std::string_view name) const {
+    return !recording_.code.empty() && std::ranges::equal(recording_.code.front(), name);
+  }
+
+  Playback play_launch(const Conditions& conditions, uint64_t salt, uint32_t trial, Playback& batch) {
+    std::vector<Bytes> contents = sample(conditions);
+    if (conditions.fault && !contents.empty()) inject(*conditions.fault, salt, trial, contents.back(), batch);
+    return compare_contents(recording_, contents);
+  }
+
+  Playback play_step(const Conditions& conditions, uint64_t salt, uint32_t trial, Playback& batch) const {
+    const StepPieces pieces(recording_.capsule);
+    if (!conditions.fault || pieces.all().empty()) return {.digests = {0}};
+    const auto index = static_cast<uint32_t>(salt % pieces.all().size());
+    WrongPiece piece{index, Bytes(pieces.all()[index].bytes)};
+    const uint32_t planted = batch.planted;
+    inject(*conditions.fault, salt, trial, piece.contents, batch);
+    if (batch.planted == planted) return {.digests = {0}};
+    return {.digests = {digest_of_piece(piece.contents)}, .wrong_piece = piece};
+  }
 
   bool shows_flaw(const Conditions& conditions) const {
     const bool is_delayed = patches_.shared_accesses &&
@@ -94,6 +123,9 @@ class SimulatedPlayer final : public Player {
   void reserve(std::span<const Buffer> /*buffers*/) override {}
   std::unique_ptr<LoadedCapsule> load(const Recording& recording, const Patches& patches) override {
     return std::make_unique<SimulatedCapsule>(recording, patches);
+  }
+  std::unique_ptr<Stepper> step_through(const Recording& recording) override {
+    return load_simulated_stepper(recording);
   }
 
  private:

@@ -5,9 +5,9 @@
 #include "capsules/format/capsule_file.h"
 #include "capsules/nvidia/source_lines.h"
 #include "daemon/cli/commands.h"
+#include "daemon/cli/drafts.h"
 #include "daemon/cli/output.h"
 #include "daemon/cli/recording_run.h"
-#include "daemon/cli/workbench.h"
 #include "daemon/report/capsule_report.h"
 #include "daemon/support/files.h"
 #include "daemon/support/log.h"
@@ -18,24 +18,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Also says what was skipped.
+std::vector<CapsuleInfo> capsules_among(const RecordingRun& run, const Config& config) {
+  std::fputs(run.remarks().c_str(), stderr);
+  std::vector<CapsuleInfo> capsules;
+  for (const CaptureEvent& event : run.all(CaptureEvent::recorded))
+    capsules.push_back(read_capsule_info(event.text, config.simulated()));
+  return capsules;
+}
+
 std::vector<CapsuleInfo> capsules_at(const fs::path& path, const Config& config) {
-  if (fs::is_directory(path)) return read_capsule_folder(path, config.simulated());
-  return {read_capsule_info(path, config.simulated())};
+  if (!fs::is_directory(path)) return {read_capsule_info(path, config.simulated())};
+  if (const RecordingRun finished{0, finish_drafts(config, path)}; !finished.events.empty())
+    std::fputs(finished.remarks().c_str(), stderr);
+  return read_capsule_folder(path, config.simulated());
 }
 
 std::vector<CapsuleInfo> capsules_of_program(const Config& config, const fs::path& folder) {
   const RecordingRun run = record_program(config, folder, ProgramOutput::to_stderr);
-  std::fputs(run.remarks().c_str(), stderr);
+  std::vector<CapsuleInfo> capsules = capsules_among(run, config);
   if (run.status != 0) log::warning("{} ended with status {}", config.program.front(), run.status);
-  std::vector<CapsuleInfo> capsules;
-  for (const CaptureEvent& event : run.all(CaptureEvent::recorded))
-    capsules.push_back(read_capsule_info(event.text, config.simulated()));
   if (capsules.empty()) throw Refusal(ExitCode::inconclusive, "there is no kernel to sweep");
   return capsules;
 }
 
 CapsuleIdentity identity_of(const CapsuleInfo& capsule) {
-  return {capsule.name(), capsule.title, capsule.launch.text(), capsule.task.file};
+  return {capsule.name(), capsule.title, capsule.shape, capsule.task.file};
 }
 
 SweptCapsule unswept(const CapsuleInfo& capsule, CapsuleOutcome outcome, const std::string& why) {
@@ -61,7 +69,7 @@ SourceLines lines_of(const SweptCapsule& swept, const Config& config) {
   if (swept.sweep.instructions.empty()) return {};
   const Capsule capsule = read_capsule(swept.identity.file);
   const Bytes code = read_code(swept.identity.file, capsule);
-  return source_lines(code, capsule.symbol, swept.sweep.instructions, config.capture.cupti);
+  return source_lines(code, capsule.kernel().symbol, swept.sweep.instructions, config.capture.cupti);
 }
 
 struct Ruling {
@@ -77,10 +85,12 @@ Ruling rule_on(const SweptCapsule& swept) {
   if (!sweep.crash.empty()) return {Ruling::refused, "it crashed: " + sweep.crash};
   for (const CapsuleRow& row : sweep.rows) {
     if (row.tally.failures == 0) continue;
-    return {Ruling::refused, fmt::format("{} of {} trials differed {}{}", row.tally.failures, row.tally.trials,
-                                         disturbance_text(row), row.only_rounding ? ", as if by rounding" : "")};
+    return {Ruling::refused,
+            fmt::format("{} of {} trials differed {}{}", row.tally.failures, row.tally.trials, disturbance_text(row),
+                        row.likeness == Likeness::rounding ? ", as if by rounding" : "")};
   }
   if (!sweep.without_delays.empty()) return {Ruling::undecided, "no delays could be tried: " + sweep.without_delays};
+  if (sweep.untried_orders > 0) return {Ruling::undecided, "it has too many streams to try all of their orders"};
   return {Ruling::qualified};
 }
 
@@ -89,7 +99,7 @@ Ruling qualify_one(Workbench& bench, const Config& config, const CapsuleInfo& in
   const Capsule capsule = read_capsule(info.task.file);
   Ruling ruling = capsule.writes_something()
                       ? rule_on(try_sweep(bench, config, info))
-                      : Ruling{Ruling::refused, "the recorded launch changed no memory, so nothing can be checked"};
+                      : Ruling{Ruling::refused, "it changed no memory, so nothing can be checked"};
   const Qualification qualification(info.task.file, capsule, config.simulated());
   if (ruling.kind == Ruling::qualified) qualification.add(bench.gpu().uuid);
   if (ruling.kind == Ruling::refused) qualification.withdraw();
@@ -109,15 +119,29 @@ ExitCode sweep_capsules(const Config& config) {
       config.program.empty() ? capsules_at(config.arguments.front(), config) : capsules_of_program(config, folder);
   Workbench bench(config);
   CapsuleSweeps sweeps{bench.heading()};
-  for (const CapsuleInfo& capsule : capsules) {
+  const auto sweep_one = [&](const CapsuleInfo& capsule) {
     SweptCapsule& swept = sweeps.capsules.emplace_back(try_sweep(bench, config, capsule));
     swept.source_lines = lines_of(swept, config);
     show_progress(config, capsule_sweep_text(swept));
+  };
+  bool is_complete = true;
+  for (const CapsuleInfo& capsule : capsules) {
+    sweep_one(capsule);
+    if (!capsule.step || capsule.step->varying_nodes == 0) continue;
+    // The step doesn't compare these, so they are swept by themselves.
+    const ScratchFolder own;
+    const RecordingRun taken{0, take_varying_nodes(bench, capsule, own.path())};
+    is_complete &= taken.all(CaptureEvent::skipped).empty();
+    std::ranges::for_each(capsules_among(taken, config), sweep_one);
   }
   print(config, capsule_sweeps_json(sweeps), wrapped(capsule_sweeps_summary(sweeps)));
-  const bool is_complete = std::ranges::count(sweeps.capsules, CapsuleOutcome::not_run, &SweptCapsule::outcome) == 0;
-  return exit_code(is_complete ? Verdict::pass : Verdict::inconclusive,
-                   write_output(config.html, capsule_sweeps_page(sweeps)));
+  const bool is_written = write_output(config.html, capsule_sweeps_page(sweeps));
+  for (const SweptCapsule& swept : sweeps.capsules) {
+    using enum CapsuleOutcome;
+    if (swept.outcome == differs || swept.outcome == crashed) return ExitCode::bug_found;
+    is_complete &= swept.outcome != not_run && swept.outcome != undecided && swept.sweep.untried_orders == 0;
+  }
+  return exit_code(is_complete ? Verdict::pass : Verdict::inconclusive, is_written);
 }
 
 ExitCode qualify(const Config& config) {

@@ -25,7 +25,7 @@ Json listing_json(const RecordingRun& run) {
 std::string listing_text(const RecordingRun& run, const std::string& folder) {
   const std::vector<CaptureEvent> recorded = run.all(CaptureEvent::recorded);
   if (recorded.empty()) return run.remarks();
-  Rows rows{{"Capsule", "Grid x block"}};
+  Rows rows{{"Capsule", "Shape"}};
   for (const CaptureEvent& event : recorded)
     rows.push_back({std::filesystem::path(event.text).stem().string(), event.launch});
   return table_text(rows) + run.remarks() + wrapped(fmt::format("Recorded {} capsules in {}", recorded.size(), folder));
@@ -43,7 +43,8 @@ ExitCode capture(const Config& config) {
   } else {
     std::fputs(listing_text(run, folder).c_str(), stderr);
   }
-  if (run.status == 0 && !run.all(CaptureEvent::failed).empty()) return ExitCode::inconclusive;
+  const bool lacks_step = config.capture.step.kind != StepChoice::none && run.all(CaptureEvent::recorded).empty();
+  if (run.status == 0 && (lacks_step || !run.all(CaptureEvent::failed).empty())) return ExitCode::inconclusive;
   return static_cast<ExitCode>(run.status);
 }
 

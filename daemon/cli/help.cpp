@@ -11,7 +11,8 @@ namespace gpusoak {
 namespace {
 
 constexpr const char* kExitCodes =
-    "Exit codes: 0 pass, 1 a GPU failed, 2 inconclusive, 64 bad arguments, 70 gpusoak's own error.";
+    "Exit codes: 0 pass, 1 a GPU failed, 2 inconclusive, 3 sweep found a bug, 64 bad arguments, 70 gpusoak's own "
+    "error.";
 
 const char* heading_of(const Setting& setting) {
   if (std::set<std::string>{"strict", "baseline", "baseline-tolerance", "at-least", "at-most"}.contains(setting.name))

@@ -31,15 +31,19 @@ Json kernel_json(const Kernel& kernel) {
 }
 
 Json capsule_json(const CapsuleInfo& capsule) {
-  return {{"kernel", capsule.name()},
-          {"title", capsule.title},
-          {"program", capsule.program},
-          {"launch", capsule.launch.text()},
-          {"file", capsule.task.file},
-          {"architecture", capsule.card.architecture},
-          {"recorded_on", capsule.card.uuid},
-          {"qualified_on", capsule.qualified_on},
-          {"device_bytes", capsule.device_bytes}};
+  Json out = {{"kernel", capsule.name()},
+              {"title", capsule.title},
+              {"program", capsule.program},
+              {"launch", capsule.shape},
+              {"file", capsule.task.file},
+              {"architecture", capsule.card.architecture},
+              {"recorded_on", capsule.card.uuid},
+              {"qualified_on", capsule.qualified_on},
+              {"device_bytes", capsule.device_bytes}};
+  if (const auto& step = capsule.step)
+    out.update(
+        {{"nodes", step->nodes}, {"varying_nodes", step->varying_nodes}, {"compared_share", step->compared_share}});
+  return out;
 }
 
 ExitCode list_instructions(const Config& config) {

@@ -41,7 +41,8 @@ std::string manual_page() {
         entry(fmt::format("--{} {}", setting.name, setting.placeholder), setting.help + ". For " + join(takers) + ".");
   }
   return page + ".SH EXIT STATUS\n" + entry("0", "Pass, or done.") + entry("1", "A GPU failed.") +
-         entry("2", "Inconclusive.") + entry("64", "Bad arguments or config.") +
+         entry("2", "Inconclusive.") + entry("3", "A sweep of a program or of capsules found a bug.") +
+         entry("64", "Bad arguments or config.") +
          entry("70", "gpusoak's own error, or a fault that selftest missed.") + ".SH FILES\n" +
          entry("/etc/gpusoak/gpusoak.toml", "The service's config.") +
          entry("/var/lib/gpusoak", "Verdicts, totals, incidents, holds and sockets.") +

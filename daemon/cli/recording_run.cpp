@@ -8,6 +8,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "capsules/nvidia/nvtx_api.h"
+#include "daemon/cli/drafts.h"
 #include "daemon/support/files.h"
 #include "daemon/support/terminal.h"
 
@@ -65,25 +67,30 @@ int start(std::vector<std::string> words, const sigset_t& mask, ProgramOutput ou
 }
 
 /// A terminal's signals reach the program by themselves. Those that a process sends to gpusoak are passed on.
-int wait_for(pid_t pid, const sigset_t& awaited) {
-  for (;;) {
+int wait_for(pid_t pid, const sigset_t& awaited, const CaptureOrder& order) {
+  constexpr timespec kInterval{0, 100'000'000};
+  constexpr int kIntervalsToEnd = 100;
+  for (int since_enough = 0;; since_enough += has_enough(order) ? 1 : 0) {
     int status = 0;
     const pid_t ended = waitpid(pid, &status, WNOHANG);
     if (ended < 0) throw std::system_error(errno, std::generic_category(), "can't wait for the program");
+    if (ended == pid && has_enough(order)) return 0;
     if (ended == pid) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (since_enough == 1) kill(pid, SIGTERM);
+    if (since_enough == kIntervalsToEnd) kill(pid, SIGKILL);
     siginfo_t cause{};
-    const int number = sigwaitinfo(&awaited, &cause);
+    const int number = sigtimedwait(&awaited, &cause, &kInterval);
     if (number > 0 && number != SIGCHLD && cause.si_code == SI_USER) kill(pid, number);
   }
 }
 
-int run(const std::vector<std::string>& program, ProgramOutput output) {
+int run(const std::vector<std::string>& program, ProgramOutput output, const CaptureOrder& order) {
   const sigset_t awaited = set_of({SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP});
   sigset_t usual;
   sigprocmask(SIG_BLOCK, &awaited, &usual);
   pid_t pid = 0;
   const int error = start(program, usual, output, pid);
-  const int status = error == 0 ? wait_for(pid, awaited) : 0;
+  const int status = error == 0 ? wait_for(pid, awaited, order) : 0;
   sigprocmask(SIG_SETMASK, &usual, nullptr);
   if (error != 0) throw UsageError(fmt::format("can't run {}: {}", program.front(), std::strerror(error)));
   return status;
@@ -105,24 +112,33 @@ std::string RecordingRun::remarks() const {
   }
   for (const CaptureEvent& event : all(CaptureEvent::failed)) text += wrapped("Recording stopped: " + event.text);
   if (events.empty())
-    text += wrapped("Nothing was recorded: the program launched no kernel that --match and --launch select.");
+    text += wrapped("Nothing was recorded: the program ran nothing that --match, --step and --launch select.");
   return text;
 }
 
 RecordingRun record_program(const Config& config, const fs::path& folder, ProgramOutput output) {
-  if (std::getenv(kInjectionVariable) != nullptr)
-    throw UsageError(fmt::format("{} is set, so another tool wants the program; unset it", kInjectionVariable));
+  const StepChoice::Kind step = config.capture.step.kind;
+  if (step != StepChoice::none && step != StepChoice::graph && !config.capture.patterns.empty())
+    throw UsageError("a step has all of its kernels, so --match can only choose a graph; leave it out");
+  std::vector<const char*> variables{kInjectionVariable};
+  if (step == StepChoice::nvtx) variables.push_back(nvtx::kInjectionVariable);
+  for (const char* const variable : variables) {
+    if (std::getenv(variable) != nullptr)
+      throw UsageError(fmt::format("{} is set, so another tool wants the program; unset it", variable));
+  }
   make_private_folder(folder);
   const ScratchFolder scratch;
   CaptureOrder order = config.capture;
   order.folder = folder;
   order.journal = scratch.path() / "journal";
-  setenv(kInjectionVariable, capture_library().c_str(), 1);
+  for (const char* const variable : variables) setenv(variable, capture_library().c_str(), 1);
   setenv(kCaptureVariable, order.encode().c_str(), 1);
-  const int status = run(config.program, output);
-  unsetenv(kInjectionVariable);
+  RecordingRun recording{run(config.program, output, order), read_journal(order.journal)};
+  for (const char* const variable : variables) unsetenv(variable);
   unsetenv(kCaptureVariable);
-  return {status, read_journal(order.journal)};
+  std::erase_if(recording.events, [](const CaptureEvent& event) { return event.kind == CaptureEvent::drafted; });
+  std::ranges::move(finish_drafts(config, folder), std::back_inserter(recording.events));
+  return recording;
 }
 
 }  // namespace gpusoak

@@ -16,7 +16,8 @@ struct RecordingRun {
 
 enum class ProgramOutput { untouched, to_stderr };
 
-/// Makes the folder, and returns when the program has ended. Throws UsageError if it can't be started.
+/// Makes the folder, and returns when the program has ended and its drafts have become capsules. Throws UsageError if
+/// it can't be started.
 RecordingRun record_program(const Config& config, const std::filesystem::path& folder, ProgramOutput output);
 
 }  // namespace gpusoak

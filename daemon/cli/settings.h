@@ -35,7 +35,7 @@ inline constexpr CommandInfo kCommands[] = {
      "[KERNEL]",
      "A check, a known bug as KERNEL:BUG, a capsule, or a folder of capsules. Or end with -- PROGRAM ARGS... to record "
      "and sweep a program's kernels."},
-    {Command::capture, "capture", "Run a program, and record its kernels as capsules",
+    {Command::capture, "capture", "Run a program, and record its kernels or a whole step as capsules",
      "--output suite -- python3 train.py", "-- PROGRAM ARGS...", "The program, which needs no change"},
     {Command::qualify, "qualify", "Make checks of the capsules that always give their recorded bits", "suite --gpus 1",
      "DIR", "A folder of capsules, or one of them"},

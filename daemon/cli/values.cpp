@@ -170,6 +170,19 @@ Limit parse_limit(LimitKind kind, const std::string& text) {
   return {kind, name, *bound};
 }
 
+StepChoice parse_step(const std::string& text) {
+  constexpr uint64_t kMostLaunches = 1'000'000'000'000;
+  if (text == "graph") return {StepChoice::graph};
+  if (text == "profiler") return {StepChoice::profiler};
+  const std::string value = text.substr(std::min(text.find(':'), text.size() - 1) + 1);
+  if (text.starts_with("nvtx:") && !value.empty()) return {StepChoice::nvtx, value};
+  const size_t dash = value.find('-');
+  if (!text.starts_with("launches:") || dash == std::string::npos)
+    refuse(text, "graph, profiler, nvtx:NAME or launches:FIRST-LAST, such as launches:101-200");
+  const uint64_t first = parse_integer(value.substr(0, dash), 1, kMostLaunches);
+  return {StepChoice::launches, "", first, parse_integer(value.substr(dash + 1), first, kMostLaunches)};
+}
+
 std::string parse_hold_name(const std::string& text) {
   if (text.empty() || text.size() > 100 || !boost::all(text, boost::is_alnum() || boost::is_any_of("._:@+-"))) {
     refuse(text, "a name of up to 100 letters, digits and ._:@+-");

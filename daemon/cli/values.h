@@ -23,6 +23,8 @@ double parse_duty(const std::string& text);
 double parse_tolerance(const std::string& text);
 /// pcie_width=16, fp32=50T or peer_copy=335GB/s
 Limit parse_limit(LimitKind kind, const std::string& text);
+/// graph, profiler, nvtx:NAME or launches:FIRST-LAST
+StepChoice parse_step(const std::string& text);
 std::string parse_hold_name(const std::string& text);
 /// HOST:PORT, where the host is an address, `localhost`, or empty for all interfaces.
 Endpoint parse_endpoint(const std::string& text);

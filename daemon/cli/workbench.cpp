@@ -27,7 +27,8 @@ FoundGpu choose_gpu(const Config& config, const Inventory& inventory, const std:
 bool is_last_word(const Message& message) {
   return std::holds_alternative<Sweep>(message) || std::holds_alternative<Replay>(message) ||
          std::holds_alternative<Selftest>(message) || std::holds_alternative<CapsuleSweep>(message) ||
-         std::holds_alternative<CapsuleSkipped>(message) || std::holds_alternative<Fatal>(message);
+         std::holds_alternative<CapsulesMade>(message) || std::holds_alternative<CapsuleSkipped>(message) ||
+         std::holds_alternative<Fatal>(message);
 }
 
 /// Why a worker can't be expected to answer any more.

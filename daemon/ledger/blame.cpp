@@ -56,8 +56,12 @@ std::optional<Blame> blame_capsule_or_card(const CaseFacts& facts, const Capsule
   if (facts.needs_one_sm) return blame_card(facts);
   // Some kernels add in another order so rarely that qualifying misses it.
   if (facts.like_rounding)
-    return Blame{Resolution::unresolved, text + "; that is as small as rounding, so it may be the capsule's own"};
+    return Blame{Resolution::unresolved,
+                 text + "; that is as small as rounding or only a change of places, so it may be the capsule's own"};
   if (witnesses.is_awaited && facts.age < kWitnessSeconds) return std::nullopt;
+  if (witnesses.may_be_rare)
+    return Blame{Resolution::unresolved,
+                 text + "; test for longer, until an SM is named or the node's other GPUs have run it often enough"};
   if (witnesses.has_reproduced) return blame_card(facts);
   return Blame{Resolution::unresolved,
                text + "; no other GPU has confirmed the recording, so run gpusoak qualify on another one"};

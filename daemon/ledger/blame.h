@@ -13,6 +13,8 @@ struct CapsuleWitnesses {
   bool has_reproduced = false;           ///< one has given the recorded bits, here or when the capsule qualified
   std::vector<std::string> differ = {};  ///< the node's GPUs that haven't
   bool is_awaited = false;               ///< one of the node's is yet to run it
+  /// Of a step, whose differences can't be told from rounding: the others have run it too little to have met the same.
+  bool may_be_rare = false;
 };
 
 /// What is known so far.

@@ -56,6 +56,7 @@ struct Mismatch {
   bool like_rounding = false;              ///< of a capsule or a library: another order of summation could explain it
   std::optional<uint32_t> lane = {};       ///< of the walk: one of its SM's 128
   std::vector<std::string> operands = {};  ///< of the walk, in hex, if reruns could narrow it that far
+  std::optional<uint32_t> node = {};       ///< of a step: the first that differed, counted from 1
 
   /// Counts and lists a word if it is wrong.
   void add_word(uint32_t offset, Word expected, Word actual);

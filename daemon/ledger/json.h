@@ -36,12 +36,12 @@ BOOST_DESCRIBE_STRUCT(GpuIdentity, (), (index, uuid, model, serial, pci, archite
 BOOST_DESCRIBE_STRUCT(Launch, (),
                       (grid, block, blocks_per_sm, rotation, algorithm, stress, shuffled_threads, poison_shared))
 BOOST_DESCRIBE_STRUCT(TrialRecord, (), (kernel, form, variant, seed, extent, launch, fresh, instruction))
-BOOST_DESCRIBE_STRUCT(PlacedTally, (), (closed, tally, refusals))
+BOOST_DESCRIBE_STRUCT(PlacedTally, (), (closed, tally, failing_batches, refusals))
 BOOST_DESCRIBE_STRUCT(SmSearch, (), (trial, sm_count, placements))
 BOOST_DESCRIBE_STRUCT(WrongWord, (), (offset, expected, actual, xor_mask))
 BOOST_DESCRIBE_STRUCT(Mismatch, (),
                       (trial, slot, tile, wrong_word_count, wrong_words, flipped_bits, unwritten, fingerprint,
-                       explanation, repeats, like_rounding, lane, operands))
+                       explanation, repeats, like_rounding, lane, operands, node))
 BOOST_DESCRIBE_STRUCT(Diagnosis, (), (follows, suspect_sms, reruns, text))
 BOOST_DESCRIBE_STRUCT(SecondOpinions, (), (asked, answered, same_wrong_bits))
 BOOST_DESCRIBE_STRUCT(Versions, (), (gpusoak, build, cuda, driver, library))

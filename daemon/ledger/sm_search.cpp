@@ -8,10 +8,12 @@ namespace {
 
 /// With every SM open, for a first idea of the rate.
 constexpr uint64_t kFirstFailures = 3;
-/// The failures that should have come by then: to look elsewhere, to believe that none will, and to stop confirming.
+/// The failures that should have come by then: to look elsewhere, and to believe that none will.
 constexpr double kSeemsRight = 5;
 constexpr double kIsRight = 25;
-constexpr double kLongestConfirmation = 200;
+/// A confirmation needs failures in several turns, and ends if they have become this much rarer.
+constexpr double kMostRarer = 50;
+constexpr uint32_t kFailingTurns = 5;
 constexpr uint32_t kMostRefusals = 3;
 /// With half of the SMs closed, cuBLASLt is eleven times slower.
 constexpr uint32_t kLargestShareClosed = 4;
@@ -26,7 +28,7 @@ class Searcher {
  public:
   explicit Searcher(const SmSearch& search) : search_(search), candidates_(search.sm_count) {
     std::iota(candidates_.begin(), candidates_.end(), 0);
-    for (const auto& [closed, tally, refusals] : search.placements) {
+    for (const auto& [closed, tally, failing_batches, refusals] : search.placements) {
       if (tally.failures == 0) continue;
       failing_ += tally;
       candidates_ = without(candidates_, closed);
@@ -74,9 +76,11 @@ class Searcher {
     const Tally with = search_.at(another).tally;
     const Tally without = search_.at({sm}).tally;
     if (without.trials < with.trials) return close_first_of({sm});
-    if (chance_of_all_on_one_side(with, without.trials) < kBlameLevel / search_.sm_count)
+    if (search_.at(another).failing_batches >= kFailingTurns &&
+        chance_of_all_on_one_side(with, without.trials) < kBlameLevel / search_.sm_count)
       return {SearchState::found, {sm}, with, without};
-    return failures_due(with) < kLongestConfirmation ? close_first_of(another) : SearchState{SearchState::no_single_sm};
+    const bool has_ceased = failures_due(with) > kMostRarer * (1 + static_cast<double>(with.failures));
+    return has_ceased ? SearchState{SearchState::no_single_sm} : close_first_of(another);
   }
 
   const SmSearch& search_;
@@ -96,6 +100,7 @@ SmSearch& SmSearch::operator+=(const SmSearch& more) {
     auto known = std::ranges::find(placements, placed.closed, &PlacedTally::closed);
     if (known == placements.end()) known = placements.insert(known, {placed.closed});
     known->tally += placed.tally;
+    known->failing_batches += placed.failing_batches;
     known->refusals += placed.refusals;
   }
   return *this;

@@ -13,6 +13,7 @@ namespace gpusoak {
 struct PlacedTally {
   Placement closed = {};
   Tally tally = {};
+  uint32_t failing_batches = 0;
   uint32_t refusals = 0;  ///< batches that the fence didn't outlast, which aren't in the tally
 };
 

@@ -248,7 +248,7 @@ struct Census {
 using Message =
     std::variant<Assignment, Rest, Stop, Question, Recheck, Ready, Running, Idle, Flagged, Doubted, Dismissal, Result,
                  Placed, Opinion, Note, Fatal, Sweep, Replay, Selftest, Topology, Underway, Crossed, LinkPassDone,
-                 CapsuleSkipped, CapsulesDone, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
+                 CapsuleSkipped, CapsulesDone, CapsulesMade, CapsuleSweep, Watch, SurveyNow, Inventory, Survey, Census>;
 
 /// Without the newline.
 std::string encode(const Message& message);

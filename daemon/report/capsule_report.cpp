@@ -24,6 +24,7 @@ constexpr DisturbanceWords kWords[] = {
     {"poisoned shared memory", "It reads shared memory that it has not written."},
     {"poisoned new memory", "It reads device memory that the program allocated and never wrote."},
     {"random delays", "Random delays bring it out, which suggests a race."},
+    {"one stream late", "It depends on which of its streams runs first."},
 };
 
 const DisturbanceWords& words_for(Disturbance disturbance) { return kWords[static_cast<size_t>(disturbance)]; }
@@ -45,10 +46,27 @@ std::string instructions_text(const CapsuleSweep& sweep, const SourceLines& sour
   }
   const std::string more = places.size() > kNamed ? fmt::format(" and {} more", places.size() - kNamed) : "";
   places.resize(std::min(places.size(), kNamed));
-  return fmt::format("{} the code at {}{}.{}",
-                     sweep.is_narrowed ? "It is enough to delay" : "It is enough to patch, even with no delay,",
-                     join(places), more,
+  const char* const lead = sweep.atomics == Atomics::race ? "These loads read other values from one trial to the next"
+                           : sweep.is_narrowed            ? "Delays at these places are enough to make it fail"
+                                                          : "Slowing these places a little is enough to make it fail";
+  return fmt::format("{}: {}{}.{}", lead, join(places), more,
                      source_lines.empty() ? " For source lines, compile with -lineinfo and have CUPTI installed." : "");
+}
+
+std::string node_text(const NodeName& node) { return fmt::format("node {} ({})", node.number, node.name); }
+
+std::string finding_of(const CapsuleSweep& sweep, const CapsuleRow& row) {
+  if (row.disturbance == Disturbance::stream_order && sweep.missing_wait) {
+    return fmt::format(
+        "Nothing makes {} wait for {}, which is on another stream, and the result differs if it goes first. Order "
+        "them, "
+        "as with cudaStreamWaitEvent.",
+        node_text(sweep.missing_wait->later), node_text(sweep.missing_wait->earlier));
+  }
+  if (row.disturbance == Disturbance::unwritten_poison && row.first_node)
+    return fmt::format("The result of {} depends on device memory that nothing has written.",
+                       node_text(*row.first_node));
+  return words_for(row.disturbance).finding;
 }
 
 /// What the failures depend on: codes, and a sentence for each.
@@ -56,6 +74,10 @@ std::vector<Dependence> dependences_of(const CapsuleSweep& sweep) {
   std::vector<Dependence> needs;
   const auto is_calm = [](const CapsuleRow& row) { return row.disturbance == Disturbance::none; };
   const auto first_wrong = std::ranges::find_if(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); });
+  if (sweep.atomics == Atomics::race)
+    needs.push_back(
+        {"racing_loads", "It has atomics, but their order doesn't explain its differences. It has a race."});
+  if (sweep.missing_wait) return {{name_of(Disturbance::stream_order), finding_of(sweep, sweep.rows.back())}};
   if (first_wrong == sweep.rows.end()) return needs;
   if (first_wrong == sweep.rows.begin())
     return {{"nothing", fmt::format("It needs no disturbance: {} plain trials gave {} different results.",
@@ -66,8 +88,7 @@ std::vector<Dependence> dependences_of(const CapsuleSweep& sweep) {
                                         first_wrong->blocks_per_sm, std::prev(first_wrong)->blocks_per_sm)});
   }
   for (const CapsuleRow& row : sweep.rows) {
-    if (!is_calm(row) && sweep.is_wrong(row))
-      needs.push_back({name_of(row.disturbance), words_for(row.disturbance).finding});
+    if (!is_calm(row) && sweep.is_wrong(row)) needs.push_back({name_of(row.disturbance), finding_of(sweep, row)});
   }
   return needs;
 }
@@ -77,20 +98,30 @@ std::vector<std::string> findings_of(const SweptCapsule& capsule) {
   if (why_unswept) return {*why_unswept};
   std::vector<std::string> findings;
   if (!sweep.crash.empty()) findings.push_back("It crashed, which ends its sweep: " + sweep.crash);
-  if (sweep.replaces_recording && outcome != CapsuleOutcome::rounding)
+  if (sweep.replaces_recording && outcome != CapsuleOutcome::rounding && outcome != CapsuleOutcome::reordered)
     findings.emplace_back("Most plain trials agree on another result than the program got, so that is the reference.");
   if (outcome == CapsuleOutcome::same) findings.emplace_back("Every trial gave the same bits.");
   if (outcome == CapsuleOutcome::rounding)
     findings.emplace_back(
-        "It adds with atomics in no fixed order. Its results differ only by rounding, which is no race.");
+        "It adds with atomics in no fixed order. Every load reads the same in each trial, so that is no race.");
+  if (outcome == CapsuleOutcome::reordered)
+    findings.emplace_back(
+        "Its atomics hand out places in no fixed order. The values are always the same, so that is no race.");
+  if (outcome == CapsuleOutcome::undecided)
+    findings.emplace_back(
+        sweep.atomics == Atomics::unknown
+            ? "Its differences could come from the order of atomics. Without delays, gpusoak can't tell."
+            : "It has atomics, and gpusoak can't tell whether their order explains its differences.");
   for (const Dependence& need : dependences_of(sweep)) findings.push_back(need.text);
   if (!sweep.instructions.empty()) findings.push_back(instructions_text(sweep, source_lines));
-  const auto wrong = std::ranges::find_if(sweep.rows, std::bind_front(&CapsuleSweep::is_wrong, &sweep));
-  if (wrong != sweep.rows.end()) {
-    for (const BufferDifference& difference : wrong->differences) findings.push_back(difference_text(difference));
-    if (wrong->only_rounding && !sweep.has_atomics)
-      findings.emplace_back("These differences are as small as rounding. If it adds with atomics, they are no race.");
+  if (outcome == CapsuleOutcome::differs || outcome == CapsuleOutcome::undecided) {
+    const CapsuleRow& worst = *std::ranges::max_element(
+        sweep.rows, {}, [&](const CapsuleRow& row) { return std::pair(sweep.is_wrong(row), row.likeness); });
+    for (const BufferDifference& difference : worst.differences) findings.push_back(difference_text(difference));
+    if (worst.first_node) findings.push_back(fmt::format("The first to differ is {}.", node_text(*worst.first_node)));
   }
+  if (sweep.untried_orders > 0)
+    findings.push_back(fmt::format("There was no time for {} more orders of its streams.", sweep.untried_orders));
   if (!sweep.without_delays.empty()) findings.push_back("No delays were tried: " + sweep.without_delays);
   return findings;
 }
@@ -99,9 +130,10 @@ Json row_json(const CapsuleRow& row) {
   const auto [lower, upper] = interval(row.tally);
   Json out = {{"disturbance", row.disturbance}, {"blocks_per_sm", row.blocks_per_sm},
               {"results", row.results},         {"lower_bound", lower},
-              {"upper_bound", upper},           {"only_rounding", row.only_rounding},
+              {"upper_bound", upper},           {"only_rounding", row.likeness == Likeness::rounding},
               {"differences", Json::array()}};
   out.update(row.tally);
+  if (row.first_node) out["first_node"] = row.first_node->number;
   for (const BufferDifference& difference : row.differences) {
     out["differences"].push_back({{"buffer", difference.buffer},
                                   {"wrong_words", difference.wrong_words},
@@ -122,9 +154,11 @@ Json capsule_json(const SweptCapsule& capsule) {
     out["instructions"].push_back(
         {{"offset", offset}, {"source", line == capsule.source_lines.end() ? Json() : Json(line->second)}});
   }
+  if (const auto& wait = sweep.missing_wait)
+    out["missing_wait"] = {{"node", wait->later.number}, {"for", wait->earlier.number}};
   out.update({{"outcome", capsule.outcome},
               {"replaces_recording", sweep.replaces_recording},
-              {"has_atomics", sweep.has_atomics},
+              {"has_atomics", sweep.atomics == Atomics::unknown ? Json() : Json(sweep.atomics != Atomics::none)},
               {"findings", findings_of(capsule)}});
   return out;
 }
@@ -145,14 +179,19 @@ std::string heading_of(const CapsuleIdentity& capsule) { return fmt::format("{} 
 }  // namespace
 
 CapsuleOutcome outcome_of(const CapsuleSweep& sweep) {
-  if (std::ranges::any_of(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); }))
+  if (sweep.atomics == Atomics::race ||
+      std::ranges::any_of(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); }))
     return CapsuleOutcome::differs;
   if (!sweep.crash.empty()) return CapsuleOutcome::crashed;
-  const bool varies = std::ranges::any_of(sweep.rows, [](const CapsuleRow& row) { return row.tally.failures > 0; });
-  return varies ? CapsuleOutcome::rounding : CapsuleOutcome::same;
+  Likeness likeness = Likeness::same;
+  for (const CapsuleRow& row : sweep.rows) likeness = std::max(likeness, row.likeness);
+  if (likeness == Likeness::same) return CapsuleOutcome::same;
+  if (sweep.atomics != Atomics::only_order) return CapsuleOutcome::undecided;
+  return likeness == Likeness::moved ? CapsuleOutcome::reordered : CapsuleOutcome::rounding;
 }
 
 std::string disturbance_text(const CapsuleRow& row) {
+  if (row.disturbance == Disturbance::none && row.first_node) return "with no disturbance";
   if (row.disturbance == Disturbance::none) return fmt::format("with {} blocks per SM", row.blocks_per_sm);
   return fmt::format("with {}", words_for(row.disturbance).row);
 }
@@ -171,8 +210,13 @@ Json capsule_sweeps_json(const CapsuleSweeps& sweeps) {
 }
 
 std::string capsule_sweeps_summary(const CapsuleSweeps& sweeps) {
-  constexpr const char* kCounted[] = {"always gave the same bits", "differed only by rounding", "differed",
-                                      "crashed or hung", "could not be run"};
+  constexpr const char* kCounted[] = {"always gave the same bits",
+                                      "differed only by rounding",
+                                      "differed only in their order",
+                                      "differed for a cause that is unclear",
+                                      "differed",
+                                      "crashed or hung",
+                                      "could not be run"};
   std::vector<std::string> counts;
   for (const CapsuleOutcome outcome : every<CapsuleOutcome>()) {
     const auto count = std::ranges::count(sweeps.capsules, outcome, &SweptCapsule::outcome);

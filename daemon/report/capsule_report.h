@@ -6,7 +6,7 @@
 
 namespace gpusoak {
 
-BOOST_DEFINE_ENUM_CLASS(CapsuleOutcome, same, rounding, differs, crashed, not_run)
+BOOST_DEFINE_ENUM_CLASS(CapsuleOutcome, same, rounding, reordered, undecided, differs, crashed, not_run)
 
 CapsuleOutcome outcome_of(const CapsuleSweep& sweep);
 /// "with memory stress"

@@ -179,7 +179,7 @@ Html incident_details(const Incident& incident, bool open) {
   if (temperature && power)
     facts.push_back(fmt::format("The card was at {:.0f} C and {:.0f} W.", *temperature, *power));
   Rows words;
-  if (incident.mismatch) {
+  if (incident.mismatch && !incident.mismatch->wrong_words.empty()) {
     words = {{"Word", "Expected", "Actual", "XOR"}};
     for (const WrongWord& word : incident.mismatch->wrong_words)
       words.push_back({std::to_string(word.offset), word.expected, word.actual, word.xor_mask});

@@ -48,8 +48,18 @@ CapsuleInfo read_capsule_info(const fs::path& file, bool simulated) try {
   const Capsule capsule = read_capsule(file);
   std::set<std::string> cards = Qualification(file, capsule, simulated).cards();
   const SubjectName subject = SubjectName::of_capsule(capsule.name(), !cards.empty());
-  return {{subject, fs::absolute(file)}, capsule.title,   capsule.program, capsule.launch, capsule.card,
-          capsule.device_bytes(),        std::move(cards)};
+  if (capsule.kind == Capsule::draft)
+    throw UsageError(file.string() + " is a draft; give the folder above its own to gpusoak qualify or sweep");
+  const auto varying = static_cast<uint32_t>(std::ranges::count(capsule.nodes, true, &CapsuleNode::varies));
+  const StepInfo step{static_cast<uint32_t>(capsule.nodes.size()), varying, capsule.compared_share()};
+  return {{subject, fs::absolute(file)},
+          capsule.title,
+          capsule.program,
+          capsule.shape_text(),
+          capsule.card,
+          capsule.device_bytes(),
+          std::move(cards),
+          capsule.kind == Capsule::step ? std::optional(step) : std::nullopt};
 } catch (const BadCapsule& error) {
   throw UsageError(error.what());
 }

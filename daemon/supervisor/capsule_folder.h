@@ -9,14 +9,21 @@
 
 namespace gpusoak {
 
+struct StepInfo {
+  uint32_t nodes = 0;
+  uint32_t varying_nodes = 0;
+  double compared_share = 0;  ///< of its time
+};
+
 struct CapsuleInfo {
   CapsuleTask task = {};
   std::string title = {};
   std::string program = {};
-  RecordedLaunch launch = {};
+  std::string shape = {};
   RecordingCard card = {};
   uint64_t device_bytes = 0;
   std::set<std::string> qualified_on = {};  ///< by UUID
+  std::optional<StepInfo> step = {};
 
   const std::string& name() const { return task.subject.kernel(); }
 };

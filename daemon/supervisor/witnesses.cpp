@@ -33,10 +33,12 @@ CapsuleWitnesses witnesses_of(const Gpu& accused, const CapsuleInfo& info, const
   const std::string& capsule = info.name();
   CapsuleWitnesses witnesses;
   std::set<std::string> agreeing = info.qualified_on;
+  uint64_t other_trials = 0;
   for (const auto& [uuid, other] : gpus) {
     if (&other == &accused || other.standing.has_failed()) continue;
     const Tally tally = other.standing.total_of({capsule}).tally;
     if (tally.failures > 0) witnesses.differ.push_back(other.name());
+    other_trials += tally.trials;
     if (tally.trials > 0) agreeing.insert(uuid);
     const bool is_at_work = other.usage.activity == Activity::testing || other.usage.starting;
     witnesses.is_awaited |= tally.trials == 0 && other.runs(capsule) && other.is_usable() && is_at_work;
@@ -44,6 +46,8 @@ CapsuleWitnesses witnesses_of(const Gpu& accused, const CapsuleInfo& info, const
   agreeing.erase(accused.uuid());
   agreeing.erase(info.card.uuid);
   witnesses.has_reproduced = !agreeing.empty();
+  witnesses.may_be_rare =
+      info.step && chance_of_all_on_one_side(accused.standing.total_of({capsule}).tally, other_trials) >= kBlameLevel;
   return witnesses;
 }
 

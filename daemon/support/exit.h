@@ -5,7 +5,7 @@
 
 namespace gpusoak {
 
-enum class ExitCode { pass = 0, gpu_failed = 1, inconclusive = 2, usage = 64, internal = 70 };
+enum class ExitCode { pass = 0, gpu_failed = 1, inconclusive = 2, bug_found = 3, usage = 64, internal = 70 };
 
 /// Ends a command with this message and exit code.
 class Refusal : public std::runtime_error {

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "capsules/player/pieces.h"
+
 namespace gpusoak {
 namespace {
 
@@ -38,10 +40,10 @@ std::vector<WordDifference> words_of(const Recording& recording, const Playback&
 
 /// What a programmer would call the place, and the offset in the buffer at which that begins. One allocation can hold
 /// many tensors, so it is the nearest argument that points below it.
-std::pair<std::string, uint64_t> place_of(const Capsule& capsule, const Buffer& buffer, uint64_t offset) {
+std::pair<std::string, uint64_t> place_of(const CapsuleNode& node, const Buffer& buffer, uint64_t offset) {
   if (!buffer.variable.empty()) return {"the variable " + buffer.variable.substr(0, kLongestTitle), 0};
   std::optional<Pointer> nearest;
-  for (const Pointer& pointer : capsule.pointers) {
+  for (const Pointer& pointer : node.kernel() != nullptr ? node.kernel()->pointers : std::vector<Pointer>()) {
     const bool is_below = pointer.address - buffer.address <= offset;
     if (is_below && (!nearest || pointer.address > nearest->address)) nearest = pointer;
   }
@@ -91,6 +93,21 @@ bool is_rounding_in(const Format& format, const Recording& recording, std::span<
          });
 }
 
+/// The recording has only the digest of what a node should have written, so no word can be given.
+std::optional<Mismatch> confirm_wrong_piece(const Recording& step, const WrongPiece& wrong, Mismatch mismatch) {
+  if (digest_of_piece(wrong.contents) == step.digests.at(wrong.index)) return std::nullopt;
+  const StepPieces pieces(step.capsule);
+  const uint32_t node = pieces.node_of(wrong.index);
+  const auto& [buffer, offset, bytes] = pieces.all()[wrong.index];
+  const auto [place, start] = place_of(step.capsule.nodes[node], step.capsule.buffers[buffer], offset + bytes - 1);
+  mismatch.tile = buffer;
+  mismatch.node = node + 1;
+  mismatch.explanation =
+      fmt::format("node {} ({}) is the first that differs, in {} between bytes {} and {}", node + 1,
+                  step.capsule.nodes[node].name(), place, std::max(offset, start) - start, offset + bytes - 1 - start);
+  return mismatch;
+}
+
 }  // namespace
 
 std::vector<BufferDifference> describe_differences(const Recording& recording, const Playback& playback) {
@@ -98,7 +115,8 @@ std::vector<BufferDifference> describe_differences(const Recording& recording, c
   for (uint32_t index = 0; index < playback.buffers.size() && described.size() < kListed; ++index) {
     const BufferScore& score = playback.buffers[index];
     if (score.wrong_words == 0) continue;
-    const auto [name, start] = place_of(recording.capsule, recording.capsule.buffers[index], score.first_offset);
+    const auto [name, start] =
+        place_of(recording.capsule.nodes.front(), recording.capsule.buffers[index], score.first_offset);
     BufferDifference& difference = described.emplace_back(
         BufferDifference{name, score.wrong_words, score.first_offset - start, score.last_offset - start + 3});
     const std::vector<WordDifference> words = words_of(recording, playback, index);
@@ -111,37 +129,48 @@ std::vector<BufferDifference> describe_differences(const Recording& recording, c
 }
 
 std::optional<Mismatch> confirm_mismatch(const Recording& recording, const Playback& playback) {
+  const auto wrong = std::ranges::find_if(playback.digests, [](uint64_t digest) { return digest != 0; });
+  if (wrong == playback.digests.end()) return std::nullopt;
+  Mismatch mismatch{.trial = static_cast<uint32_t>(wrong - playback.digests.begin()), .fingerprint = seed_text(*wrong)};
+  if (playback.wrong_piece) return confirm_wrong_piece(recording, *playback.wrong_piece, mismatch);
   if (playback.differences.empty()) return std::nullopt;
   const uint32_t buffer = playback.differences.front().buffer;
   const std::vector<WordDifference> words = words_of(recording, playback, buffer);
   if (words.empty()) return std::nullopt;
 
-  const auto wrong = std::ranges::find_if(playback.digests, [](uint64_t digest) { return digest != 0; });
-  Mismatch mismatch{.trial = static_cast<uint32_t>(wrong - playback.digests.begin()),
-                    .tile = buffer,
-                    .wrong_word_count = static_cast<uint32_t>(playback.buffers.at(buffer).wrong_words),
-                    .fingerprint = seed_text(*wrong),
-                    .like_rounding = differs_only_by_rounding(recording, playback)};
+  mismatch.tile = buffer;
+  mismatch.wrong_word_count = static_cast<uint32_t>(playback.buffers.at(buffer).wrong_words);
+  mismatch.like_rounding = likeness_of(recording, playback) != Likeness::unlike;
   for (const auto& [offset, expected, actual] : words) {
     if (mismatch.wrong_words.size() < kListed)
       mismatch.wrong_words.push_back({static_cast<uint32_t>(offset / sizeof(Word)), hex_word(expected),
                                       hex_word(actual), hex_word(expected ^ actual)});
     for (uint32_t bit = 0; bit < 32; ++bit) mismatch.flipped_bits[bit] += (expected ^ actual) >> bit & 1;
   }
-  const auto [name, start] = place_of(recording.capsule, recording.capsule.buffers[buffer], words.front().offset);
+  const auto [name, start] =
+      place_of(recording.capsule.nodes.front(), recording.capsule.buffers[buffer], words.front().offset);
   mismatch.explanation =
       fmt::format("{} has {} at byte {}, and the recording has {}", name, hex_word(words.front().actual),
                   words.front().offset - start, hex_word(words.front().expected));
   return mismatch;
 }
 
-bool differs_only_by_rounding(const Recording& recording, const Playback& playback) {
+Likeness likeness_of(const Recording& recording, const Playback& playback) {
+  if (playback.failures() == 0) return Likeness::same;
+  if (playback.differences.empty()) return Likeness::unlike;
   std::map<uint32_t, std::vector<Difference>> by_buffer;
-  for (const Difference& difference : playback.differences) by_buffer[difference.buffer].push_back(difference);
-  return std::ranges::all_of(by_buffer, [&](const auto& entry) {
+  for (const Difference& difference : playback.differences) {
+    if (playback.buffers.at(difference.buffer).balance != 0) by_buffer[difference.buffer].push_back(difference);
+  }
+  const auto is_rounding = [&](const auto& entry) {
     return std::ranges::any_of(kFormats,
                                [&](const Format& format) { return is_rounding_in(format, recording, entry.second); });
-  });
+  };
+  if (!std::ranges::all_of(by_buffer, is_rounding)) return Likeness::unlike;
+  const auto is_moved = [](const BufferScore& score) { return score.balance == 0; };
+  return std::ranges::all_of(playback.buffers, is_moved) ? Likeness::moved : Likeness::rounding;
 }
+
+NodeName node_name(const Capsule& step, uint32_t node) { return {node + 1, step.nodes[node].name()}; }
 
 }  // namespace gpusoak

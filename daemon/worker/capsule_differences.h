@@ -9,7 +9,8 @@ namespace gpusoak {
 std::vector<BufferDifference> describe_differences(const Recording& recording, const Playback& playback);
 /// Nothing if the host finds all that the device flagged to be right.
 std::optional<Mismatch> confirm_mismatch(const Recording& recording, const Playback& playback);
-/// Whether each buffer's differences are, in one floating-point format, as small as another order of summation makes.
-bool differs_only_by_rounding(const Recording& recording, const Playback& playback);
+/// That of the buffer which is least like the recording. A step's digests can't tell.
+Likeness likeness_of(const Recording& recording, const Playback& playback);
+NodeName node_name(const Capsule& step, uint32_t node);
 
 }  // namespace gpusoak

@@ -115,7 +115,7 @@ Probe CapsuleEngine::probe(const TrialRecord& trial, const Placement& closed) {
     const Playback playback = runner.loaded().run(conditions, budget, salts_.wide());
     return Probe::Counts{playback.tally(), playback.device_seconds};
   };
-  return {run, usual, runner.longest_seconds(usual), !runner.recording().capsule.launch.cooperative};
+  return {run, usual, runner.longest_seconds(usual), !runner.recording().capsule.has_cooperative_launch()};
 }
 
 }  // namespace gpusoak

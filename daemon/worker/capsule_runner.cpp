@@ -9,6 +9,7 @@ constexpr const char* kPhase = "capsules";
 /// Patching a library's large module takes the host a while.
 constexpr double kLoadSeconds = 60;
 constexpr double kUnknownTrialSeconds = 2;
+constexpr double kGraphSecondsPerNode = 2e-3;
 /// Of a trial with fewer resident blocks, and of one with delays.
 constexpr double kSlowdown = 64;
 constexpr double kPatchedSlowdown = 10'000;
@@ -38,11 +39,22 @@ void CapsuleRunner::require_recorded_sms() const {
 }
 
 void CapsuleRunner::load(const Patches& patches) {
-  listener_(Running{record_of({}), kPhase, kLoadSeconds});
+  announce();
+  stepper_.reset();
   loaded_.reset();
   loaded_ = player_.load(recording_, patches);
   is_patched_ = patches.any();
 }
+
+Stepper& CapsuleRunner::step_through() {
+  announce();
+  stepper_.reset();
+  loaded_.reset();
+  stepper_ = player_.step_through(recording_);
+  return *stepper_;
+}
+
+void CapsuleRunner::announce() const { listener_(Running{record_of({}), kPhase, kLoadSeconds}); }
 
 void CapsuleRunner::expect(std::vector<Bytes> contents) {
   loaded_.reset();
@@ -51,7 +63,12 @@ void CapsuleRunner::expect(std::vector<Bytes> contents) {
 }
 
 TrialRecord CapsuleRunner::record_of(const Conditions& conditions) const {
-  const RecordedLaunch& launch = recording_.capsule.launch;
+  if (is_step()) {
+    TrialRecord record = gpusoak::record_of(subject_, {.grid = 0, .block = 0, .stress = conditions.stress});
+    record.variant = "step";
+    return record;
+  }
+  const RecordedLaunch& launch = recording_.capsule.kernel().launch;
   return gpusoak::record_of(subject_, {.grid = static_cast<uint32_t>(std::min<uint64_t>(launch.blocks(), UINT32_MAX)),
                                        .block = launch.threads(),
                                        .blocks_per_sm = conditions.blocks_per_sm,
@@ -68,7 +85,8 @@ Budget CapsuleRunner::usual_batch() const {
 double CapsuleRunner::longest_seconds(const Budget& budget) const {
   const double trial =
       is_patched_ ? std::min(kLongestPatchedSeconds, kPatchedSlowdown * trial_seconds_) : kSlowdown * trial_seconds_;
-  return 2 * std::chrono::duration<double>(budget.time).count() + std::max(trial, kUnknownTrialSeconds);
+  const double making_graph = kGraphSecondsPerNode * static_cast<double>(recording_.capsule.nodes.size() - 1);
+  return 2 * std::chrono::duration<double>(budget.time).count() + std::max(trial, kUnknownTrialSeconds) + making_graph;
 }
 
 Playback CapsuleRunner::run(const Conditions& conditions, const Budget& budget, uint64_t salt) {
@@ -80,7 +98,7 @@ Playback CapsuleRunner::run(const Conditions& conditions, const Budget& budget, 
 }
 
 std::vector<Bytes> CapsuleRunner::sample(const Conditions& conditions) {
-  listener_(Running{record_of(conditions), kPhase, kLoadSeconds});
+  announce();
   return loaded_->sample(conditions);
 }
 

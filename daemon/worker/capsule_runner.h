@@ -19,12 +19,18 @@ class CapsuleRunner {
   CapsuleRunner(Player& player, const SubjectName& subject, Recording recording, Listener listener);
 
   const Recording& recording() const { return recording_; }
+  Recording& recording() { return recording_; }
+  bool is_step() const { return recording_.capsule.kind != Capsule::launch; }
   const Player& player() const { return player_; }
   /// Libraries choose kernels and grids by the number of SMs, and some wait for blocks that only then are resident.
   /// Throws UnsuitedCapsule.
   void require_recorded_sms() const;
   /// Before anything below. It replaces what was loaded. Throws AddressTaken or DeviceError.
   void load(const Patches& patches = {});
+  /// In place of that, of a step. It lasts until the next load.
+  Stepper& step_through();
+  /// Starts a deadline for a use of that.
+  void announce() const;
   bool is_loaded() const { return loaded_ != nullptr; }
   /// From now on trials are compared with these contents. The capsule is loaded again, without patches.
   void expect(std::vector<Bytes> contents);
@@ -45,8 +51,9 @@ class CapsuleRunner {
   Recording recording_;
   Listener listener_;
   std::unique_ptr<LoadedCapsule> loaded_;
+  std::unique_ptr<Stepper> stepper_;
   bool is_patched_ = false;
-  double trial_seconds_ = 0;  ///< the longest without patches
+  double trial_seconds_ = recording_.capsule.seconds();  ///< the longest without patches
 };
 
 }  // namespace gpusoak

@@ -2,7 +2,10 @@
 
 #include <set>
 
+#include "capsules/player/pieces.h"
+#include "daemon/worker/atomics.h"
 #include "daemon/worker/capsule_differences.h"
+#include "daemon/worker/step_sweep.h"
 
 namespace gpusoak {
 namespace {
@@ -14,9 +17,13 @@ using Instructions = std::vector<uint32_t>;
 
 /// Unless the user names a number of trials, a row ends at whichever comes first.
 constexpr uint32_t kTrials = 200;
+/// Only the first trial that differs in a batch is looked at.
+constexpr uint32_t kTrialsAtOnce = 20;
 constexpr auto kRowTime = 250ms;
 constexpr auto kDelayedRowTime = 1500ms;
 constexpr auto kNarrowingTime = 25s;
+constexpr auto kWatchingTime = 5s;
+constexpr size_t kMostWatchedTrials = 16;
 constexpr int kMostSamples = 16;
 
 constexpr Patches kEveryPatch{true, true, true};
@@ -41,10 +48,11 @@ class Sweeper {
   CapsuleSweep run() {
     runner_.load();
     try {
-      if (!order_.qualifies) choose_reference();
-      vary_residency();
-      disturb();
-      if (!is_decided()) delay();
+      if (runner_.is_step()) {
+        sweep_step();
+      } else {
+        sweep_launch();
+      }
     } catch (const DeviceError& error) {
       if (error.cause() != DeviceError::Cause::kernel) throw;
       sweep_.crash = (is_delaying_ ? "with delays patched in, " : "") + std::string(error.what());
@@ -55,6 +63,20 @@ class Sweeper {
  private:
   static bool differs(const CapsuleRow& row) { return row.tally.failures > 0; }
   bool is_decided() const { return order_.qualifies && std::ranges::any_of(sweep_.rows, differs); }
+
+  void sweep_launch() {
+    if (!order_.qualifies) choose_reference();
+    vary_residency();
+    disturb();
+    if (!is_decided()) delay();
+  }
+
+  void sweep_step() {
+    using enum Disturbance;
+    sweep_.atomics = Atomics::none;
+    for (const Disturbance each : {none, scratch_stress, other_sms}) add_row(each, 1);
+    if (!is_decided()) sweep_in_turn(runner_, sweep_);
+  }
 
   /// The recording may itself be the wrong result. What most of the calmest runs give is a better guess.
   void choose_reference() {
@@ -76,16 +98,19 @@ class Sweeper {
     Conditions conditions = conditions_for(disturbance, blocks_per_sm);
     if (disturbance == Disturbance::delays) conditions.poison_shared = ignores_poison_;
     conditions.fault = fault_;
-    const Seconds time = disturbance == Disturbance::delays ? kDelayedRowTime : kRowTime;
+    const Seconds time = disturbance == Disturbance::delays || runner_.is_step() ? kDelayedRowTime : kRowTime;
     const uint32_t trials = order_.trials.value_or(kTrials);
     CapsuleRow row{disturbance, blocks_per_sm};
     std::set<uint64_t> results;
     for (double spent = 0; row.tally.trials < trials && (order_.trials || spent < 0.8 * time.count());) {
-      const auto left = static_cast<uint32_t>(std::min<uint64_t>(trials - row.tally.trials, kMostTrialsPerBatch));
+      const auto left = static_cast<uint32_t>(std::min<uint64_t>(trials - row.tally.trials, kTrialsAtOnce));
       const Playback playback = runner_.run(conditions, {kRowTime, left}, salts_.wide());
-      if (playback.failures() > 0 && (!differs(row) || row.only_rounding)) {
+      if (const Likeness likeness = likeness_of(runner_.recording(), playback); likeness > row.likeness) {
+        row.likeness = likeness;
         row.differences = describe_differences(runner_.recording(), playback);
-        row.only_rounding = differs_only_by_rounding(runner_.recording(), playback);
+        const Capsule& capsule = runner_.recording().capsule;
+        if (playback.wrong_piece)
+          row.first_node = node_name(capsule, StepPieces(capsule).node_of(playback.wrong_piece->index));
       }
       row.tally += playback.tally();
       results.insert(playback.digests.begin(), playback.digests.end());
@@ -97,7 +122,7 @@ class Sweeper {
 
   void vary_residency() {
     const uint32_t most = runner_.most_blocks_per_sm();
-    const bool can_vary = !runner_.recording().capsule.launch.cooperative;
+    const bool can_vary = !runner_.recording().capsule.has_cooperative_launch();
     for (uint32_t blocks = 1; can_vary && blocks < most; blocks *= 2) add_row(Disturbance::none, blocks);
     add_row(Disturbance::none, most);
     const auto first_differing = std::ranges::find_if(sweep_.rows, differs);
@@ -108,9 +133,8 @@ class Sweeper {
   void disturb() {
     using enum Disturbance;
     for (const Disturbance each : {scratch_stress, heat_stress, other_sms, shared_poison}) add_row(each, residency_);
-    ignores_poison_ = !differs(sweep_.rows.back()) || sweep_.rows.back().only_rounding;
-    const auto has_unwritten = [](const Buffer& buffer) { return !buffer.unwritten.empty(); };
-    if (std::ranges::any_of(runner_.recording().capsule.buffers, has_unwritten)) add_row(unwritten_poison, residency_);
+    ignores_poison_ = sweep_.rows.back().likeness != Likeness::unlike;
+    if (!runner_.recording().capsule.unwritten_memory().empty()) add_row(unwritten_poison, residency_);
   }
 
   void delay() {
@@ -120,7 +144,8 @@ class Sweeper {
     try {
       runner_.load(kEveryPatch);
       add_row(Disturbance::delays, residency_);
-      sweep_.has_atomics = runner_.loaded().execution().has_atomics;
+      sweep_.atomics = runner_.loaded().execution().has_atomics ? Atomics::unclear : Atomics::none;
+      if (!order_.qualifies && sweep_.atomics == Atomics::unclear) look_into_atomics();
       if (!order_.qualifies && !fault_ && has_calm_residency_ && sweep_.is_wrong(sweep_.rows.back())) narrow();
     } catch (const DeviceError& error) {
       if (error.cause() == DeviceError::Cause::kernel) throw;
@@ -128,15 +153,33 @@ class Sweeper {
     }
   }
 
+  void look_into_atomics() {
+    Likeness likeness = Likeness::same;
+    for (const CapsuleRow& row : sweep_.rows)
+      likeness = sweep_.is_wrong(row) ? likeness : std::max(likeness, row.likeness);
+    if (likeness <= Likeness::moved) {
+      sweep_.atomics = Atomics::only_order;
+      return;
+    }
+    // In a cluster, an offset into shared memory doesn't say whose it is.
+    if (runner_.recording().capsule.kernel().launch.cluster != Sides{}) return;
+    const Conditions watching{.blocks_per_sm = residency_, .poison_shared = ignores_poison_, .watches_loads = true};
+    std::vector<Playback> trials;
+    const auto end = Clock::now() + kWatchingTime;
+    while (trials.size() < 2 || (trials.size() < kMostWatchedTrials && Clock::now() < end))
+      trials.push_back(runner_.run(watching, {kRowTime, 1}, salts_.wide()));
+    const auto [atomics, racing_loads] = judge_atomics(trials);
+    // Some instructions that load can't be patched, and where the last of several atomics wins, the order is the race.
+    if (atomics == Atomics::race || likeness != Likeness::unlike) sweep_.atomics = atomics;
+    sweep_.instructions = racing_loads;
+  }
+
   bool fails_with(const std::optional<Instructions>& delayed) {
-    constexpr uint32_t kTrialsAtOnce = 10;
     const Conditions conditions{.blocks_per_sm = residency_, .poison_shared = ignores_poison_, .delayed = delayed};
     const auto end = Clock::now() + kDelayedRowTime;
     for (uint32_t trials = 0; trials < kTrials && Clock::now() < end; trials += kTrialsAtOnce) {
       const Playback playback = runner_.run(conditions, {kRowTime, kTrialsAtOnce}, salts_.wide());
-      const CapsuleRow row{.tally = playback.tally(),
-                           .only_rounding = differs_only_by_rounding(runner_.recording(), playback)};
-      if (sweep_.is_wrong(row)) return true;
+      if (playback.failures() > 0) return true;
     }
     return false;
   }

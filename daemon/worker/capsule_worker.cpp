@@ -4,7 +4,8 @@
 
 #include <deque>
 
-#include "capsules/format/capsule.h"
+#include "capsules/format/capsule_file.h"
+#include "capsules/player/drafts.h"
 #include "daemon/worker/capsule_engine.h"
 #include "daemon/worker/capsule_sweep.h"
 #include "daemon/worker/examiner.h"
@@ -19,6 +20,10 @@ using Seconds = std::chrono::duration<double>;
 constexpr Budget kShortBatch{5ms};
 /// Loading a capsule leaves the GPU idle for some tens of milliseconds.
 constexpr Seconds kLongestTurn = 3s;
+/// A large one takes seconds, and then gets this many times as long.
+constexpr int kTurnsPerLoad = 10;
+/// Of this many batches, one has fewer blocks on each SM and one has stress. The others run at the job's own speed.
+constexpr uint32_t kBatchesPerDisturbance = 12;
 
 class CapsuleWorker {
  public:
@@ -38,7 +43,7 @@ class CapsuleWorker {
     for (size_t turns = 0; !queue.empty() && (turns < soak.tasks.size() || Clock::now() < end); ++turns) {
       const SubjectName subject = queue.front();
       std::rotate(queue.begin(), queue.begin() + 1, queue.end());
-      const bool has_run = attempt([&] { take_turn(subject, turn, queue.front()); });
+      const bool has_run = attempt([&] { take_turn(subject, turn, queue.front(), end); });
       if (!has_run) std::erase(queue, engine_.latest());
       if (is_context_in_doubt_) break;
     }
@@ -57,7 +62,35 @@ class CapsuleWorker {
     attempt([&] { parent_.send(replay(engine_, order.replay, listener_)); });
   }
 
+  void run(const CapsuleDraftOrder& order) {
+    attempt([&] {
+      CapsuleRunner& runner = engine_.open(order.task.subject);
+      Stepper& stepper = runner.step_through();
+      const Heartbeat heartbeat = [&] { runner.announce(); };
+      CapsulesMade made;
+      const auto save = [&](Recording& recording) {
+        parent_.send(Idle{});
+        made.events.push_back(save_capsule(recording, order));
+      };
+      take_launches(stepper, runner.recording(), order.nodes, heartbeat, save);
+      if (order.nodes.empty()) {
+        finish_step(stepper, runner.recording(), heartbeat);
+        save(runner.recording());
+      }
+      parent_.send(made);
+    });
+  }
+
  private:
+  static CaptureEvent save_capsule(Recording& recording, const CapsuleDraftOrder& order) {
+    const Capsule& capsule = recording.capsule;
+    uint64_t bytes = 0;
+    for (const Bytes& buffer : recording.before) bytes += buffer.size();
+    if (bytes > order.most_bytes)
+      return {CaptureEvent::skipped, capsule.title, capsule.shape_text(), over_size_limit(order.most_bytes)};
+    return {CaptureEvent::recorded, capsule.title, capsule.shape_text(), write_capsule(order.folder, recording)};
+  }
+
   /// Returns false, and tells the parent why, if a capsule can't be run.
   bool attempt(const std::function<void()>& use) {
     const auto skip = [&](CapsuleSkipped::Kind kind, const std::exception& error) {
@@ -81,16 +114,19 @@ class CapsuleWorker {
     }
   }
 
-  void take_turn(const SubjectName& subject, Seconds time, const SubjectName& next) {
-    const auto end = Clock::now() + time;
+  void take_turn(const SubjectName& subject, Seconds time, const SubjectName& next,
+                 std::chrono::time_point<Clock, Seconds> last_end) {
+    const auto start = Clock::now();
     engine_.open(subject).require_recorded_sms();
     engine_.read_ahead(next);
     const uint32_t most = engine_.load(subject).most_blocks_per_sm();
+    const auto end =
+        start + std::min<Seconds>(last_end - start, std::max<Seconds>(time, kTurnsPerLoad * (Clock::now() - start)));
     run_batch(subject, {.blocks_per_sm = most}, kShortBatch);
     // The GPU would otherwise wait while the next capsule is read.
     while (Clock::now() < end || engine_.is_reading()) {
-      const Launch launch{.blocks_per_sm = dice_.below(2) == 0 ? most : 1 + dice_.below(most),
-                          .stress = dice_.below(4) == 0 ? Stress::scratch : Stress::none};
+      const Launch launch{.blocks_per_sm = dice_.below(kBatchesPerDisturbance) == 0 ? 1 + dice_.below(most) : most,
+                          .stress = dice_.below(kBatchesPerDisturbance) == 0 ? Stress::scratch : Stress::none};
       run_batch(subject, launch, Clock::now() < end ? engine_.load(subject).usual_batch() : kShortBatch);
     }
   }

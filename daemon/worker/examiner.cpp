@@ -65,6 +65,7 @@ void Examiner::search_once(SmSearch& search) try {
     has_held = engine_.gpu().confine(placed.closed, fence_seconds, run);
   }
   placed.tally = has_held ? counts.tally : Tally();
+  placed.failing_batches = placed.tally.failures > 0 ? 1 : 0;
   placed.refusals = has_held ? 0 : 1;
   const SmSearch more{search.trial, search.sm_count, {placed}};
   search += more;

@@ -35,12 +35,14 @@ class CudaCard {
 
   template <class T>
   void upload(T* to, const std::vector<T>& from) const {
+    if (from.empty()) return;
     GPUSOAK_CUDA(cudaMemcpyAsync(to, from.data(), from.size() * sizeof(T), cudaMemcpyHostToDevice, stream()));
   }
 
   template <class T>
   std::vector<T> download(const T* from, size_t count) const {
     std::vector<T> values(count);
+    if (count == 0) return values;
     GPUSOAK_CUDA(cudaMemcpyAsync(values.data(), from, count * sizeof(T), cudaMemcpyDeviceToHost, stream()));
     GPUSOAK_CUDA(cudaStreamSynchronize(stream()));
     return values;

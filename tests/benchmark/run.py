@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from capsule_speed import launch_figures, step_figures
 from figure import Figure, fresh
 from gaps import gap_figures
 from harness import BINARY, BUILD, Process, cpu_seconds, resident_mib, wait_until
@@ -165,19 +166,6 @@ def check_figures() -> list[Figure]:
     return [Figure("Seconds for `check`, with no golden cached", alone, 5, True), Figure("Seconds for `check` beside a daemon", beside, 5, True)]
 
 
-def capsule_figures() -> list[Figure]:
-    program = BUILD / "tests/programs/millisecond"
-    bare = float(subprocess.run([program], capture_output=True, check=True).stdout)
-    with tempfile.TemporaryDirectory() as suite:
-        subprocess.run([BINARY, "capture", "--output", suite, "--", program], capture_output=True, check=True)
-        with fresh("serve", "--gpus", "0", "--capsules", suite, "--kernels", "capsule_*") as daemon:
-            before = wait_until(lambda: sum(daemon.scrape().values("reproducer_trials_total")))
-            start = time.monotonic()
-            time.sleep(6)
-            rate = (daemon.scrape().sum("reproducer_trials_total") - before) / (time.monotonic() - start)
-    return [Figure("A capsule of a 1 ms kernel over its bare launches", rate / bare, 0.7, detail=f"{rate:.0f} and {bare:.0f} a second")]
-
-
 def supervisor_figures() -> list[Figure]:
     """With a year of history in the state."""
     with tempfile.TemporaryDirectory() as state:
@@ -232,7 +220,7 @@ def main() -> int:
             time.sleep(2)  # or the burn-in would step aside for the worker that is still ending
             figures += check_figures()
             time.sleep(2)
-            figures += capsule_figures()
+            figures += launch_figures()
             time.sleep(2)
             figures += burn_in_figures()
             time.sleep(2)
@@ -240,8 +228,11 @@ def main() -> int:
             if importlib.util.find_spec("torch"):
                 time.sleep(2)
                 figures += neighbour_figures()
+                time.sleep(2)
+                with tempfile.TemporaryDirectory() as suite:
+                    figures += step_figures(suite)
             else:
-                print("This Python has no PyTorch, so stepping aside for a job isn't measured.")
+                print("This Python has no PyTorch, so neither stepping aside for a job nor a recorded step is measured.")
         figures += simulated.result()
     figures += [Figure(f"Planted faults that show in {name}", share, 0.95) for name, share in kernels["planted"].items()]
 

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 from harness import wait_until
@@ -19,7 +21,10 @@ def test_a_sweep_says_what_each_flaw_depends_on(node, make):
         "none": ("same", []),
         "wrong_recording": ("same", []),
         "rounding": ("rounding", []),
-        "lost_update": ("differs", ["nothing"]),
+        "list": ("reordered", []),
+        "last_wins": ("undecided", []),
+        "small_race": ("differs", ["racing_loads"]),
+        "lost_update": ("differs", ["racing_loads"]),
         "needs_two_blocks": ("differs", ["resident_blocks"]),
         "stale_shared": ("differs", ["shared_poison"]),
         "reads_unwritten": ("differs", ["unwritten_poison"]),
@@ -32,13 +37,27 @@ def test_a_sweep_says_what_each_flaw_depends_on(node, make):
     }
     for flaw in expected:
         make(flaw)
-    found = {capsule["title"]: capsule for capsule in node.json("sweep suite --simulate 1 --hang-timeout 1s", 2)["capsules"]}
+    found = {capsule["title"]: capsule for capsule in node.json("sweep suite --simulate 1 --hang-timeout 1s", 3)["capsules"]}
     assert {flaw: (capsule["outcome"], capsule["needs"]) for flaw, capsule in found.items()} == expected
     assert found["wrong_recording"]["replaces_recording"] and not found["none"]["replaces_recording"]
     assert found["needs_delay"]["instructions"] == [{"offset": 0x120, "source": None}]
     one, two, *_ = found["needs_two_blocks"]["rows"]
     assert one["upper_bound"] < 0.02 and two["lower_bound"] > 0.98 and two["results"] > 1
     assert two["differences"] == [{"buffer": "the buffer of argument 2", "wrong_words": 1, "first_byte": 8, "last_byte": 11}]
+
+
+@pytest.mark.parametrize("flaw, code", [("list", 0), ("rounding", 0), ("last_wins", 2), ("invalid_code", 2), ("crash", 3)])
+def test_a_sweep_exits_0_only_if_it_has_found_every_kernel_clean(node, make, flaw, code):
+    node.run(f"sweep {make(flaw)} --simulate 1", code)
+
+
+def test_a_capsule_of_format_1_opens_and_stays_qualified(node):
+    shutil.copytree(Path(__file__).parent / "capsule_format_1", node.folder / "suite")
+    subprocess.run(["chmod", "-R", "go-rwx", node.folder / "suite"], check=True)
+    (file,) = node.folder.glob("suite/*.capsule")
+    (gpu,) = node.json("check --simulate 1 --capsules suite --kernels 'capsule_*'", 0)["gpus"]
+    assert [(check["kernel"], check["trials"] > 0) for check in gpu["kernels"]] == [(name(file), True)]
+    assert node.json("sweep suite --simulate 1", 0)["capsules"][0]["launch"] == "96 x 128 threads"
 
 
 def test_a_capsule_whose_comparison_cant_be_tested_gives_no_pass(node, make):
@@ -50,7 +69,7 @@ def test_a_capsule_whose_comparison_cant_be_tested_gives_no_pass(node, make):
 
 def test_a_capsules_names_stay_text(node, make):
     file = make("stale_shared", title='x"\n\x1b[2J{rows}<script>alert(1)</script>')
-    text = node.run(f"sweep {file} --simulate 1 --html a.html", 0).stdout
+    text = node.run(f"sweep {file} --simulate 1 --html a.html", 3).stdout
     assert "\x1b" not in text and max(map(len, text.splitlines())) <= 80
     assert "{rows}&#60;script&#62;alert(1)" in (node.folder / "a.html").read_text()
     daemon = node.start(f"serve --simulate 1 --capsules {file.parent} --kernels 'capsule_*'")
@@ -179,7 +198,7 @@ def test_the_daemon_exports_them_steps_aside_and_runs_them_again_after_a_clear(n
     [
         (lambda file: os.truncate(file, 200), "cut short"),
         (lambda file: file.write_text(file.read_text().replace("96", "97")), "altered"),
-        (lambda file: file.write_text(file.read_text().replace("capsule 1", "capsule 2")), "newer"),
+        (lambda file: file.write_text(file.read_text().replace("capsule 2", "capsule 3")), "newer"),
         (lambda file: os.truncate(file, 1 << 40), "larger than"),
         (lambda file: shutil.rmtree(file.parent / "chunks"), "No such file"),
         (lambda file: (file.unlink(), os.mkfifo(file, 0o600)), "can't read"),

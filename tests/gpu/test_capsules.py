@@ -15,9 +15,9 @@ def run(node, *words):
     return subprocess.run([node.binary, *words], capture_output=True, text=True, cwd=node.folder, timeout=300)
 
 
-def sweep(node, program):
+def sweep(node, program, code=3):
     result = run(node, "sweep", "--gpus", "0", "--json", "--", PROGRAMS / program)
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == code, result.stdout + result.stderr
     return {capsule["title"].partition("(")[0]: capsule for capsule in json.loads(result.stdout)["capsules"]}
 
 
@@ -49,7 +49,17 @@ def test_kernels_with_no_race_are_told_apart(node):
         "through_pointers": ("same", []),
         "with_atomics": ("rounding", []),
         "onto_new_memory": ("differs", ["unwritten_poison"]),
+        "in_a_graph": ("same", []),
     }
+
+
+def test_the_order_of_atomics_is_told_from_a_race_as_small_as_rounding(node):
+    found = sweep(node, "atomics")
+    outcomes = {"histogram": "same", "weighted_histogram": "rounding", "list": "reordered", "sum_with_race": "differs"}
+    assert {title: capsule["outcome"] for title, capsule in found.items()} == outcomes, found
+    race = found["sum_with_race"]
+    assert race["needs"] == ["racing_loads"] and all(row["only_rounding"] for row in race["rows"] if row["failures"]), race
+    assert any("neighbour =" in source_of(instruction) for instruction in race["instructions"]), race
 
 
 def test_a_recorded_program_is_unchanged_and_its_capsules_pass_and_catch_a_fault(node):

@@ -5,8 +5,10 @@
 #include "capsules/capture/unwritten.h"
 #include "capsules/format/capsule_file.h"
 #include "capsules/format/chunks.h"
-#include "capsules/player/capsule_steps.h"
-#include "capsules/player/pieces.h"
+#include "capsules/format/node_order.h"
+#include "capsules/player/drafts.h"
+#include "capsules/player/in_turn.h"
+#include "capsules/player/simulated_stepper.h"
 #include "daemon/support/files.h"
 #include "daemon/worker/capsule_differences.h"
 #include "tests/capsules/simulated_capsule.h"
@@ -16,11 +18,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string fuzz(std::string body, Dice& dice) {
+  const std::string scraps[] = {"0",  "1",  "9",    "-1", "1e99", "4294967296", "null",
+                                "[]", "{}", "\"\"", ",",  "\"",   "\xff",       ""};
+  for (uint32_t edits = 1 + dice.below(2); edits > 0; --edits)
+    body.replace(dice.below(body.size()), dice.below(3), scraps[dice.below(std::size(scraps))]);
+  return body;
+}
+
 class CapsuleFile : public testing::Test {
  protected:
   /// With a right checksum, so that the reader gets as far as the body.
   static Bytes sealed(const std::string& body) {
-    const std::string text = "gpusoak capsule 1\n" + checksum_of(Bytes(body.begin(), body.end())) + "\n" + body;
+    const std::string text = "gpusoak capsule 2\n" + checksum_of(Bytes(body.begin(), body.end())) + "\n" + body;
     return {text.begin(), text.end()};
   }
 
@@ -46,7 +56,7 @@ TEST_F(CapsuleFile, ComesBackWholeAndSharesItsMemory) {
   const Recording again = read_recording(file);
   EXPECT_EQ(std::tie(again.code, again.before, again.after),
             std::tie(recording.code, recording.before, recording.after));
-  EXPECT_EQ(again.capsule.launch, recording.capsule.launch);
+  EXPECT_EQ(again.capsule.kernel().launch, recording.capsule.kernel().launch);
   EXPECT_EQ(file.filename(), "scale_" + again.capsule.checksum.substr(0, 8) + ".capsule");
   // The code, three chunks of numbers, and two sizes of zeros.
   EXPECT_EQ(chunk_count(), 6);
@@ -78,19 +88,15 @@ TEST_F(CapsuleFile, ImpossibleContentsAreRefusedWithTheCause) {
       {"\"symbol\"", "\"other\"", "symbol"}};
   for (const auto& [from, to, cause] : cases)
     EXPECT_NE(refusal_of(sealed(boost::replace_first_copy(body, from, to))).find(cause), std::string::npos) << to;
-  EXPECT_EQ(refusal_of(sealed(std::string(1 << 20, '['))), "it has too many values");
+  EXPECT_EQ(refusal_of(sealed(std::string(1 << 21, '['))), "it has too many values");
   EXPECT_NE(refusal_of(sealed(std::string(100'000, '[') + std::string(100'000, ']'))), "");
 }
 
 TEST_F(CapsuleFile, AFuzzedBodyIsRefusedOrCanBeUsed) {
-  const std::string scraps[] = {"0",  "9",    "-1", "1e99", "4294967296", "null", "[]",
-                                "{}", "\"\"", ",",  "\"",   "\xff",       ""};
   Dice dice(1);
   int used = 0;
   for (int round = 0; round < 3000; ++round) {
-    std::string fuzzed = body;
-    for (uint32_t edits = 1 + dice.below(2); edits > 0; --edits)
-      fuzzed.replace(dice.below(fuzzed.size()), dice.below(3), scraps[dice.below(std::size(scraps))]);
+    const std::string fuzzed = fuzz(body, dice);
     if (!refusal_of(sealed(fuzzed)).empty()) continue;
     write_private_file(file, sealed(fuzzed));
     try {
@@ -105,6 +111,33 @@ TEST_F(CapsuleFile, AFuzzedBodyIsRefusedOrCanBeUsed) {
     }
   }
   EXPECT_GT(used, 50);
+}
+
+TEST_F(CapsuleFile, AFuzzedStepIsRefusedOrCanBePlayed) {
+  Recording step = simulated_draft();
+  finish_step(*load_simulated_stepper(step), step, [] {});
+  file = write_capsule(folder.path(), step);
+  EXPECT_EQ(std::pair(read_recording(file).digests, read_recording(file).data), std::pair(step.digests, step.data));
+  content = read_file(file, 1 << 20);
+  Dice dice(4);
+  int played = 0;
+  for (int round = 0; round < 6000; ++round) {
+    const Bytes fuzzed = sealed(fuzz(content.substr(content.find('{')), dice));
+    if (!refusal_of(fuzzed).empty()) continue;
+    write_private_file(file, fuzzed);
+    try {
+      Recording read = read_recording(file);
+      read.capsule.card.model = "Simulated";
+      const std::unique_ptr<Stepper> stepper = load_simulated_stepper(read);
+      stepper->restore(read.capsule.restored);
+      const Turns turns{NodeOrder(read.capsule.nodes).with_late(0, 1), kStepPoison};
+      ASSERT_EQ(play_in_turn(*stepper, read, StepPieces(read.capsule), turns).digests.size(), read.digests.size());
+      ++played;
+    } catch (const BadCapsule& error) {
+      ASSERT_TRUE(std::string(error.what()).starts_with(file.string())) << error.what();
+    }
+  }
+  EXPECT_GT(played, 100);
 }
 
 TEST_F(CapsuleFile, AFuzzedChunkNeverGivesOtherBytes) {
@@ -167,28 +200,31 @@ TEST(Capsule, MemoryIsUnwrittenOnlyIfNothingCanHaveWrittenIt) {
 }
 
 template <class T>
-bool is_rounding(const std::vector<T>& expected, const std::vector<T>& actual) {
+Likeness likeness(const std::vector<T>& expected, const std::vector<T>& actual) {
   const auto bytes_of = [](const std::vector<T>& values) {
     const auto* const first = reinterpret_cast<const uint8_t*>(values.data());
     return Bytes(first, first + values.size() * sizeof(T));
   };
   const Recording recording{.after = {bytes_of(expected)}};
-  return differs_only_by_rounding(recording, compare_contents(recording, {bytes_of(actual)}));
+  return likeness_of(recording, compare_contents(recording, {bytes_of(actual)}));
 }
 
-TEST(Capsule, RoundingIsToldFromWrongValues) {
-  EXPECT_TRUE(is_rounding<float>({100, 1e-6F, 7}, {100.001F, -1e-6F, 7}));
-  EXPECT_TRUE(is_rounding<double>({0.1, 3}, {0.1 + 1e-14, 3}));
-  EXPECT_TRUE(is_rounding<uint16_t>({0x3f80, 0x4120}, {0x3f81, 0x411f}));
-  EXPECT_FALSE(is_rounding<float>({100.1F, 3.3F, 7.7F}, {100.101F, 4.7F, 7.7F}));
-  EXPECT_FALSE(is_rounding<float>({1, 2}, {NAN, 2}));
-  EXPECT_FALSE(is_rounding<double>({0.1, 3}, {0.11, 3}));
-  EXPECT_FALSE(is_rounding<uint32_t>({50'000, 1'000'000}, {49'999, 999'999}));
+TEST(Capsule, RoundingAndOtherPlacesAreToldFromWrongValues) {
+  EXPECT_EQ(likeness<uint32_t>({1, 2, 3, 900}, {900, 2, 1, 3}), Likeness::moved);
+  EXPECT_EQ(likeness<uint32_t>({1, 2, 3, 900}, {900, 2, 1, 1}), Likeness::unlike);
+  EXPECT_EQ(likeness<float>({100, 1e-6F, 7}, {100.001F, -1e-6F, 7}), Likeness::rounding);
+  EXPECT_EQ(likeness<double>({0.1, 3}, {0.1 + 1e-14, 3}), Likeness::rounding);
+  EXPECT_EQ(likeness<uint16_t>({0x3f80, 0x4120}, {0x3f81, 0x411f}), Likeness::rounding);
+  EXPECT_EQ(likeness<float>({100.1F, 3.3F, 7.7F}, {100.101F, 4.7F, 7.7F}), Likeness::unlike);
+  EXPECT_EQ(likeness<float>({1, 2}, {NAN, 2}), Likeness::unlike);
+  EXPECT_EQ(likeness<double>({0.1, 3}, {0.11, 3}), Likeness::unlike);
+  EXPECT_EQ(likeness<uint32_t>({50'000, 1'000'000}, {49'999, 999'999}), Likeness::unlike);
 }
 
 TEST(Capsule, ADifferenceIsPlacedByTheNearestArgument) {
   Recording recording = simulated_capsule("", "f");
-  recording.capsule.pointers.push_back({3, recording.capsule.buffers[1].address + 1024});
+  std::get<KernelNode>(recording.capsule.nodes.front().action)
+      .pointers.push_back({3, recording.capsule.buffers[1].address + 1024});
   std::vector<Bytes> contents = recording.after;
   contents[1][1029] ^= 1;
   contents[1][2048] ^= 1;

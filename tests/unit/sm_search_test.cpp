@@ -25,6 +25,7 @@ SearchEnd search_with(const Behaviour& behaviour, uint64_t seed) {
     const std::optional<double> rate = behaviour(placed.closed, batch);
     placed.refusals = rate ? 0 : 1;
     for (int trial = 0; rate && trial < 20; ++trial) placed.tally += {1, dice.unit() < *rate ? 1U : 0U};
+    placed.failing_batches = placed.tally.failures > 0 ? 1 : 0;
     end.trials += placed.tally.trials;
     search += {.placements = {placed}};
     end.state = state_of(search);
@@ -39,7 +40,7 @@ TEST(SmSearch, FindsAnySmInFewTrials) {
   for (uint32_t sm = 0; sm < kSearchedSms; ++sm) {
     const SearchEnd end = search_with([&](const Placement& closed, int) { return is_open(closed, sm) ? 0.05 : 0; }, sm);
     ASSERT_EQ(std::tie(end.state.kind, end.state.closed), std::tuple(SearchState::found, Placement{sm}));
-    EXPECT_TRUE(end.state.with.failures > 10 && end.state.without.failures == 0);
+    EXPECT_TRUE(end.state.with.failures >= 5 && end.state.without.failures == 0);
     trials += end.trials;
   }
   EXPECT_LT(trials / kSearchedSms, 2000);

@@ -4,6 +4,7 @@
 
 #include "capsules/format/chunks.h"
 #include "capsules/nvidia/call_arguments.h"
+#include "capsules/nvidia/nvtx_api.h"
 #include "capsules/nvidia/sanitizer_api.h"
 #include "capsules/nvidia/source_lines.h"
 
@@ -12,6 +13,10 @@
 #include <cupti_pcsampling.h>
 #include <sanitizer_patching.h>
 #define GPUSOAK_HAS_TOOL_HEADERS
+#endif
+
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
 #endif
 
 namespace gpusoak {
@@ -44,6 +49,12 @@ TEST(ToolsApi, MatchesTheRealHeaders) {
   GPUSOAK_SAME_PLACE(AllocationArguments, bytes, cuMemAllocFromPoolAsync_ptsz_params, bytesize);
   GPUSOAK_SAME_PLACE(WriteArguments, count, cuMemcpyHtoDAsync_v2_ptsz_params, ByteCount);
   GPUSOAK_SAME_PLACE(WriteArguments, count, cuMemsetD8Async_ptsz_params, N);
+  GPUSOAK_SAME_PLACE(WriteArguments, stream, cuMemsetD8Async_ptsz_params, hStream);
+  GPUSOAK_SAME_PLACE(WriteArguments, stream, cuMemcpyDtoHAsync_v2_params, hStream);
+  GPUSOAK_SAME_PLACE(RowFillArguments, rows, cuMemsetD2D8Async_params, Height);
+  GPUSOAK_SAME_PLACE(RowFillArguments, stream, cuMemsetD2D32Async_params, hStream);
+  GPUSOAK_SAME_PLACE(AllocationArguments, streams, cuMemAllocAsync_params, hStream);
+  GPUSOAK_SAME_PLACE(AllocationArguments, streams, cuMemAllocFromPoolAsync_params, pool);
 
   static_assert(sanitizer::kSuccess == SANITIZER_SUCCESS && sanitizer::kSuccess == SANITIZER_PATCH_SUCCESS &&
                 sanitizer::kGlobalAccess == SANITIZER_INSTRUCTION_GLOBAL_MEMORY_ACCESS &&
@@ -52,6 +63,24 @@ TEST(ToolsApi, MatchesTheRealHeaders) {
                 sanitizer::kAtomicFlags == (SANITIZER_MEMORY_DEVICE_FLAG_READ | SANITIZER_MEMORY_DEVICE_FLAG_WRITE));
 #endif
 }
+
+#if __has_include(<nvtx3/nvToolsExt.h>)
+static_assert(offsetof(nvtx::Attributes, message_type) == offsetof(nvtxEventAttributes_t, messageType) &&
+              offsetof(nvtx::Attributes, message) == offsetof(nvtxEventAttributes_t, message) &&
+              sizeof(nvtx::Callbacks) == sizeof(NvtxExportTableCallbacks));
+static_assert(std::array<int, 18>{nvtx::kCallbackTable, nvtx::kCore, nvtx::kRangeStartEx, nvtx::kRangeStartA,
+                                  nvtx::kRangeEnd, nvtx::kRangePushEx, nvtx::kRangePushA, nvtx::kRangePushW,
+                                  nvtx::kRangePop, nvtx::kDomains, nvtx::kDomainRangeStartEx, nvtx::kDomainRangeEnd,
+                                  nvtx::kDomainRangePushEx, nvtx::kDomainRangePop, nvtx::kDomainRegisterStringA,
+                                  nvtx::kDomainCreateA, nvtx::kAsciiMessage, nvtx::kRegisteredMessage} ==
+              std::array<int, 18>{
+                  NVTX_ETID_CALLBACKS, NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_RangeStartEx, NVTX_CBID_CORE_RangeStartA,
+                  NVTX_CBID_CORE_RangeEnd, NVTX_CBID_CORE_RangePushEx, NVTX_CBID_CORE_RangePushA,
+                  NVTX_CBID_CORE_RangePushW, NVTX_CBID_CORE_RangePop, NVTX_CB_MODULE_CORE2,
+                  NVTX_CBID_CORE2_DomainRangeStartEx, NVTX_CBID_CORE2_DomainRangeEnd, NVTX_CBID_CORE2_DomainRangePushEx,
+                  NVTX_CBID_CORE2_DomainRangePop, NVTX_CBID_CORE2_DomainRegisterStringA, NVTX_CBID_CORE2_DomainCreateA,
+                  NVTX_MESSAGE_TYPE_ASCII, NVTX_MESSAGE_TYPE_REGISTERED});
+#endif
 
 TEST(ToolsApi, TheRealCuptiGivesSourceLines) {
   if (!std::filesystem::exists(CUPTI_FOLDER)) GTEST_SKIP() << "needs CUPTI";

@@ -1,14 +1,11 @@
-#include "capsules/player/capsule_steps.h"
+#include "capsules/player/whole_comparison.h"
 #include "kernels/core/tile.cuh"
 
 namespace gpusoak {
 namespace {
 
 constexpr uint32_t kThreads = 256;
-constexpr uint32_t kFillThreads = 1024;
 constexpr uint64_t kPoisonUnit = uint64_t{kPoison} << 32 | kPoison;
-constexpr uint64_t kOccupationNanoseconds = 16'000;
-constexpr uint64_t kHeadStartNanoseconds = 4'000;
 
 /// Where the recording has the zeros of new memory, the kernel may have written nothing and left the poison.
 __device__ uint64_t without_poison(uint64_t actual, uint64_t expected) {
@@ -32,7 +29,7 @@ class Finder {
     if (difference.actual == expected) return;
     if (score_.wrong_words == 0) is_first_failure_ = claim_log();
     digest_ += digest_of(difference);
-    score_.add(difference.offset, difference.actual ^ expected);
+    score_.add(difference.offset, difference.actual, expected);
     if (!is_first_failure_ || !log_has_room_) return;
     const uint32_t place = atomicAdd(&job_.log->count, 1U);
     log_has_room_ = place < kMostDifferences;
@@ -41,18 +38,19 @@ class Finder {
 
   __device__ void report() const {
     if (score_.wrong_words == 0) return;
-    atomicAdd(&job_.digests[job_.trial], digest_);
+    atomicAdd(&job_.digests[job_.progress->trials_done], digest_);
     if (!is_first_failure_) return;
     BufferScore& total = job_.buffers[piece_.buffer];
     atomicAdd(&total.wrong_words, score_.wrong_words);
+    atomicAdd(&total.balance, score_.balance);
     atomicMin(&total.first_offset, score_.first_offset);
     atomicMax(&total.last_offset, score_.last_offset);
   }
 
  private:
   __device__ bool claim_log() const {
-    const uint32_t holder = atomicCAS(&job_.log->first_failed_trial, 0U, job_.trial + 1);
-    return holder == 0 || holder == job_.trial + 1;
+    const uint32_t holder = atomicCAS(&job_.log->first_failed_trial, 0U, job_.progress->trials_done + 1);
+    return holder == 0 || holder == job_.progress->trials_done + 1;
   }
 
   const Restoration& job_;
@@ -90,48 +88,15 @@ __global__ void __launch_bounds__(kThreads) compare_and_restore(Restoration job)
   finder.report();
 }
 
-/// In PTX, because nothing here reads these stores and the compiler might drop them.
-__global__ void __launch_bounds__(kFillThreads) fill_shared(Word value, uint32_t bytes) {
-  const uint32_t base = shared_address(shared_array<Word>());
-  for (uint32_t byte = threadIdx.x * 16; byte < bytes; byte += kFillThreads * 16)
-    asm volatile("st.volatile.shared.v4.u32 [%0], {%1, %1, %1, %1};" ::"r"(base + byte), "r"(value));
-}
-
-__device__ void spin(uint64_t nanoseconds) {
-  const uint64_t start = device_nanoseconds();
-  while (device_nanoseconds() - start < nanoseconds) continue;
-}
-
-__global__ void occupy(uint64_t seed) {
-  const double share = Dice(seed).unit();
-  if (Dice(seed, 1, sm_id()).unit() < share) spin(kOccupationNanoseconds);
-}
-
-__global__ void give_head_start() { spin(kHeadStartNanoseconds); }
-
 }  // namespace
 
-void load_capsule_steps(const Card& card) {
+void load_whole_comparison(const Card& card) {
   allow_all_shared_memory(reinterpret_cast<const void*>(compare_and_restore), card.shared_capacity);
-  allow_all_shared_memory(reinterpret_cast<const void*>(fill_shared), card.shared_capacity);
-  allow_all_shared_memory(reinterpret_cast<const void*>(occupy), card.shared_capacity);
-  allow_all_shared_memory(reinterpret_cast<const void*>(give_head_start), card.shared_capacity);
 }
 
 void enqueue_restoration(const Restoration& restoration, cudaStream_t stream) {
   if (restoration.piece_count > 0)
     enqueue(compare_and_restore, {restoration.piece_count, kThreads}, stream, restoration);
-}
-
-// A block that takes all shared memory has its SM to itself, so one block per SM reaches them all.
-
-void enqueue_shared_fill(Word value, const Card& card, cudaStream_t stream) {
-  enqueue(fill_shared, {card.sm_count, kFillThreads, card.shared_capacity}, stream, value, card.shared_capacity);
-}
-
-void enqueue_sm_occupation(uint64_t seed, const Card& card, cudaStream_t own_stream, cudaStream_t main_stream) {
-  enqueue(occupy, {card.sm_count, 1, card.shared_capacity}, own_stream, seed);
-  enqueue(give_head_start, {1, 1}, main_stream);
 }
 
 }  // namespace gpusoak

@@ -1,15 +1,10 @@
-// gpusoak's own kernels around a capsule's launch.
+// The kernel that compares and restores all memory of a single launch.
 #pragma once
 
 #include "capsules/player/comparison.h"
-#include "kernels/core/cuda.h"
-#include "kernels/device/device.h"
+#include "kernels/device/steps.h"
 
 namespace gpusoak {
-
-constexpr uint32_t kPieceBytes = 32 << 10;
-/// A piece starts at a multiple of this within its buffer.
-constexpr uint32_t kPieceAlignment = 16;
 
 /// The part of a buffer that one block restores and compares.
 struct Piece {
@@ -32,19 +27,15 @@ struct Restoration {
   uint32_t piece_count = 0;
   bool poison_unwritten = false;
   bool compares = false;
-  uint32_t trial = 0;
+  const Progress* progress = nullptr;
   unsigned long long* digests = nullptr;
   DifferenceLog* log = nullptr;
   Difference* differences = nullptr;
   BufferScore* buffers = nullptr;
 };
 
-void load_capsule_steps(const Card& card);
+void load_whole_comparison(const Card& card);
 /// Compares what a trial has left, and restores the memory for the next.
 void enqueue_restoration(const Restoration& restoration, cudaStream_t stream);
-void enqueue_shared_fill(Word value, const Card& card, cudaStream_t stream);
-/// Keeps other blocks off a random part of the SMs for a moment. It needs a stream of its own, and what follows on the
-/// main stream waits until it has begun.
-void enqueue_sm_occupation(uint64_t seed, const Card& card, cudaStream_t own_stream, cudaStream_t main_stream);
 
 }  // namespace gpusoak

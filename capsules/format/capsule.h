@@ -17,7 +17,7 @@ using Bytes = std::vector<uint8_t>;
 
 constexpr uint64_t kChunkBytes = 256 << 10;
 constexpr uint64_t kMostCapsuleBytes = uint64_t{32} << 30;
-constexpr size_t kMostBuffers = 4096;
+constexpr size_t kMostBuffers = 16384;
 constexpr size_t kMostNodes = 20'000;
 /// A step has a digest for each piece of this size that a node writes.
 constexpr uint32_t kDigestedBytes = 64 << 10;

@@ -12,6 +12,8 @@ constexpr uint32_t kBarriersPerDelay = 4;
 /// Long enough for the other warps to get a tile or a round of a reduction ahead.
 constexpr uint32_t kLeastNanoseconds = 500;
 constexpr uint32_t kSpreadNanoseconds = 8000;
+/// Watching makes every access take microseconds, and a warp has to get several accesses ahead of another.
+constexpr uint32_t kWatchedSlowdown = 16;
 
 __device__ __forceinline__ uint32_t entry_of(const DelayTable& table, uint64_t pc) {
   const uint64_t offset = (pc - table.first_pc) / kInstructionBytes;
@@ -27,7 +29,8 @@ __device__ __forceinline__ void delay_sometimes(DelayTable& table, uint32_t inde
   if (table.has_run[index] == 0) table.has_run[index] = 1;
   const uint32_t warp = own_thread() / 32;
   const Word chance = scramble(static_cast<Word>(clock64()), warp + 32 * blockIdx.x);
-  const uint32_t nanoseconds = kLeastNanoseconds + (chance >> 8) % kSpreadNanoseconds;
+  const uint32_t nanoseconds = (kLeastNanoseconds + (chance >> 8) % kSpreadNanoseconds) *
+                               (table.choice.watches_loads != 0 ? kWatchedSlowdown : 1);
   if (table.choice.delays[index] != 0 && chance % one_in == 0) asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds));
 }
 

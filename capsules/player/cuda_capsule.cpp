@@ -7,7 +7,7 @@ namespace gpusoak {
 
 Playback CudaCapsule::run(const Conditions& conditions, const Budget& budget, uint64_t salt) {
   // The driver spins once its launch queue is full.
-  const auto most_queued = static_cast<uint32_t>(std::max<size_t>(1, 512 / (3 + recording_.capsule.nodes.size())));
+  const auto most_queued = static_cast<uint32_t>(std::clamp<size_t>(4096 / recording_.capsule.nodes.size(), 2, 128));
   begin(conditions, salt);
   cudaGraphExec_t graph = can_be_a_graph() ? graph_for(conditions) : nullptr;
   uint32_t done = 0;

@@ -2,7 +2,6 @@
 
 #include "capsules/format/node_order.h"
 #include "capsules/format/ranges.h"
-#include "capsules/player/in_turn.h"
 
 namespace gpusoak {
 namespace {

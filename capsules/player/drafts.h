@@ -2,14 +2,9 @@
 // time, to see what each of them writes.
 #pragma once
 
-#include <functional>
-
-#include "capsules/player/player.h"
+#include "capsules/player/in_turn.h"
 
 namespace gpusoak {
-
-/// Called before each use of the GPU, which may take a while.
-using Heartbeat = std::function<void()>;
 
 /// Turns the draft that the stepper has into a step. Throws BadCapsule if no choice of outputs makes it repeatable.
 void finish_step(Stepper& stepper, Recording& draft, const Heartbeat& heartbeat);

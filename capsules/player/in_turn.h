@@ -6,10 +6,11 @@
 
 namespace gpusoak {
 
+/// Called before each use of the GPU, which may take a while.
+using Heartbeat = std::function<void()>;
+
 struct Turns {
-  std::vector<uint32_t> order = {};  ///< empty for the program's own
-  /// What memory holds that nothing has written, and that the program allocates on the way. The digests ignore it.
-  std::optional<uint8_t> unwritten = {};
+  std::vector<uint32_t> order = {};         ///< empty for the program's own
   std::span<const uint64_t> expected = {};  ///< with these, it ends at the first node that differs
 };
 
@@ -20,5 +21,9 @@ struct Pass {
 
 /// From the memory as it is.
 Pass play_in_turn(Stepper& stepper, const Recording& step, const StepPieces& pieces, const Turns& turns = {});
+
+/// Plays the step twice, with zeros and with poison in the memory that nothing has written, and returns the first node
+/// after which anything else differs. That may be outside its outputs, where it has added the zeros to no effect.
+std::optional<uint32_t> first_to_use_unwritten(Stepper& stepper, const Recording& step, const Heartbeat& heartbeat);
 
 }  // namespace gpusoak

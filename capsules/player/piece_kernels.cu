@@ -122,8 +122,9 @@ __global__ void __launch_bounds__(kPieceThreads) digest_pieces(const LivePiece* 
 __global__ void __launch_bounds__(kPieceThreads) check_pieces(DigestCheck check, uint32_t first) {
   const uint32_t index = first + gridDim.x - 1 - blockIdx.x;
   const LivePiece piece = check.pieces[index];
+  const uint64_t expected = check.expected[index];
   const uint64_t digest = digest_in_block<false>(piece);
-  if (digest == check.expected[index]) return;
+  if (digest == expected) return;
   bool is_first = false;
   if (threadIdx.x == 0) {
     atomicAdd(&check.trial_digests[check.progress->trials_done], mix(digest + index));

@@ -9,8 +9,13 @@ constexpr uint64_t kPoisonUnit = uint64_t{kPoison} << 32 | kPoison;
 
 /// Where the recording has the zeros of new memory, the kernel may have written nothing and left the poison.
 __device__ uint64_t without_poison(uint64_t actual, uint64_t expected) {
+  uint64_t cleared = actual;
   for (uint64_t byte = 0xff; byte != 0; byte <<= 8) {
-    if ((expected & byte) == 0 && (actual & byte) == (kPoisonUnit & byte)) actual &= ~byte;
+    if ((expected & byte) == 0 && (actual & byte) == (kPoisonUnit & byte)) cleared &= ~byte;
+  }
+  // A word that differs anyway stays as it is, since it may be another place's.
+  for (uint64_t word = 0xffffffff; word != 0; word <<= 32) {
+    if ((cleared & word) == (expected & word)) actual = (actual & ~word) | (expected & word);
   }
   return actual;
 }

@@ -78,7 +78,7 @@ TrialRecord CapsuleRunner::record_of(const Conditions& conditions) const {
 
 /// Each batch begins by restoring all memory, which a long trial needs several of its own to make up for.
 Budget CapsuleRunner::usual_batch() const {
-  const std::chrono::duration<double> time(std::clamp(30 * trial_seconds_, 0.1, 1.0));
+  const std::chrono::duration<double> time(std::clamp(60 * trial_seconds_, 0.1, 1.5));
   return {std::chrono::duration_cast<std::chrono::microseconds>(time)};
 }
 

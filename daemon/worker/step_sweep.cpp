@@ -21,9 +21,8 @@ class TurnSweeper {
   void poison(CapsuleSweep& sweep) {
     const auto allocates = [](const CapsuleNode& node) { return !node.allocated.empty(); };
     if (step_.unwritten_memory().empty() && std::ranges::none_of(step_.nodes, allocates)) return;
-    const Pass on_zeros = play({.unwritten = 0});
     CapsuleRow& row = sweep.rows.emplace_back(CapsuleRow{Disturbance::unwritten_poison});
-    count(play({.unwritten = kStepPoison, .expected = on_zeros.digests}).wrong_node, row);
+    count(first_to_use_unwritten(stepper_, runner_.recording(), [&] { runner_.announce(); }), row);
   }
 
   void reorder(CapsuleSweep& sweep) {
@@ -47,14 +46,11 @@ class TurnSweeper {
  private:
   uint32_t last_node() const { return static_cast<uint32_t>(step_.nodes.size() - 1); }
 
-  Pass play(const Turns& turns) {
+  std::optional<uint32_t> wrong_node_with(uint32_t late, uint32_t until) {
     runner_.announce();
     stepper_.restore(step_.all_memory());
-    return play_in_turn(stepper_, runner_.recording(), pieces_, turns);
-  }
-
-  std::optional<uint32_t> wrong_node_with(uint32_t late, uint32_t until) {
-    return play({.order = order_.with_late(late, until), .expected = runner_.recording().digests}).wrong_node;
+    const Recording& recording = runner_.recording();
+    return play_in_turn(stepper_, recording, pieces_, {order_.with_late(late, until), recording.digests}).wrong_node;
   }
 
   void count(std::optional<uint32_t> wrong_node, CapsuleRow& row) const {

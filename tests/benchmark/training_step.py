@@ -40,7 +40,7 @@ def seconds_for(steps: int) -> float:
     return time.monotonic() - start
 
 
-seconds_for(40)
-print(60 / seconds_for(60), flush=True)
+seconds_for(80)
+print(120 / seconds_for(120), flush=True)
 with torch.cuda.profiler.profile():
     seconds_for(1)

@@ -67,7 +67,7 @@ def test_a_recorded_program_is_unchanged_and_its_capsules_pass_and_catch_a_fault
     assert (result.returncode, result.stdout) == (3, subprocess.run([PROGRAMS / "assorted"], capture_output=True, text=True).stdout)
     assert "managed memory" in " ".join(result.stderr.split()) and "host's memory" in " ".join(result.stderr.split())
     assert [capsule["qualified"] for capsule in node.json("qualify suite --gpus 0", 0)["capsules"]] == [True, True]
-    soak = "burn-in --gpus 0 --capsules suite --kernels 'capsule_*' --duration 2s"
+    soak = "burn-in --gpus 0 --capsules suite --kernels 'capsule_*' --duration 3s"
     assert all(check["trials"] > 100 for check in node.json(soak, 0)["gpus"][0]["kernels"])
     report = node.json(f"{soak} --inject fault=bitflip,rate=0.01", 2)
     assert report["reason_code"] == "unresolved" and report["gpus"][0]["failures"] == report["gpus"][0]["faults_planted"] > 0

@@ -130,7 +130,8 @@ TEST_F(CapsuleFile, AFuzzedStepIsRefusedOrCanBePlayed) {
       read.capsule.card.model = "Simulated";
       const std::unique_ptr<Stepper> stepper = load_simulated_stepper(read);
       stepper->restore(read.capsule.restored);
-      const Turns turns{NodeOrder(read.capsule.nodes).with_late(0, 1), kStepPoison};
+      const Turns turns{NodeOrder(read.capsule.nodes).with_late(0, 1)};
+      first_to_use_unwritten(*stepper, read, [] {});
       ASSERT_EQ(play_in_turn(*stepper, read, StepPieces(read.capsule), turns).digests.size(), read.digests.size());
       ++played;
     } catch (const BadCapsule& error) {

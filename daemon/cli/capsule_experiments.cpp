@@ -34,8 +34,7 @@ std::vector<CapsuleInfo> capsules_at(const fs::path& path, const Config& config)
   return read_capsule_folder(path, config.simulated());
 }
 
-std::vector<CapsuleInfo> capsules_of_program(const Config& config, const fs::path& folder) {
-  const RecordingRun run = record_program(config, folder, ProgramOutput::to_stderr);
+std::vector<CapsuleInfo> capsules_of_program(const RecordingRun& run, const Config& config) {
   std::vector<CapsuleInfo> capsules = capsules_among(run, config);
   if (run.status != 0) log::warning("{} ended with status {}", config.program.front(), run.status);
   if (capsules.empty()) throw Refusal(ExitCode::inconclusive, "there is no kernel to sweep");
@@ -115,8 +114,10 @@ void show_progress(const Config& config, const std::string& text) {
 ExitCode sweep_capsules(const Config& config) {
   const ScratchFolder scratch;
   const fs::path folder = config.capture.folder.empty() ? scratch.path() : fs::path(config.capture.folder);
+  const RecordingRun run =
+      config.program.empty() ? RecordingRun() : record_program(config, folder, ProgramOutput::to_stderr);
   const std::vector<CapsuleInfo> capsules =
-      config.program.empty() ? capsules_at(config.arguments.front(), config) : capsules_of_program(config, folder);
+      config.program.empty() ? capsules_at(config.arguments.front(), config) : capsules_of_program(run, config);
   Workbench bench(config);
   CapsuleSweeps sweeps{bench.heading()};
   const auto sweep_one = [&](const CapsuleInfo& capsule) {
@@ -124,7 +125,7 @@ ExitCode sweep_capsules(const Config& config) {
     swept.source_lines = lines_of(swept, config);
     show_progress(config, capsule_sweep_text(swept));
   };
-  bool is_complete = true;
+  bool is_complete = run.all(CaptureEvent::failed).empty();
   for (const CapsuleInfo& capsule : capsules) {
     sweep_one(capsule);
     if (!capsule.step || capsule.step->varying_nodes == 0) continue;

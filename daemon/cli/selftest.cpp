@@ -6,13 +6,30 @@
 #include "daemon/support/terminal.h"
 
 namespace gpusoak {
+namespace {
+
+void add_capsule(Workbench& bench, const CapsuleInfo& capsule, Selftest& selftest) {
+  Message answer = bench.run(CapsuleSelftestOrder{capsule.task});
+  if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer)) {
+    selftest.lacking[capsule.name()] = "another GPU or a new recording, since " + skipped->text;
+  } else {
+    selftest.scores.merge(std::get<Selftest>(answer).scores);
+  }
+}
+
+}  // namespace
 
 ExitCode selftest(const Config& config) {
-  std::vector<SubjectName> checks = selected_subjects(config);
-  std::erase_if(checks, [](const SubjectName& name) { return name.is_reproducer(); });
+  const std::vector<SubjectName> subjects = selected_subjects(config);
+  std::vector<SubjectName> checks = subjects;
+  std::erase_if(checks, [](const SubjectName& name) { return name.kind() != SubjectName::Kind::check; });
   if (config.injected()) throw UsageError("selftest plants its own faults; leave out --inject");
   Workbench bench(config);
-  const auto selftest = std::get<Selftest>(bench.run(SelftestOrder{checks, selected_link_checks(config)}));
+  auto selftest = std::get<Selftest>(bench.run(SelftestOrder{checks, selected_link_checks(config)}));
+  for (const SubjectName& name : subjects) {
+    if (name.kind() == SubjectName::Kind::qualified_capsule)
+      add_capsule(bench, *config.find_capsule(name.kernel()), selftest);
+  }
 
   Json results = Json::array();
   Rows rows{{"Check", "bitflip", "nan", "stuck", "dropped", "Trials"}};

@@ -336,7 +336,7 @@ const std::vector<Setting>& settings() {
        one,
        "DIR",
        "Also run the capsules in this folder, whose names start with capsule_",
-       {serve, burn_in, check, list, replay},
+       {serve, burn_in, check, list, replay, selftest},
        [](Config& c, Text v) { c.capsule_folder = parse_path(v); }},
       {"output",
        one,

@@ -31,6 +31,10 @@ struct CapsuleReplayOrder {
   ReplayOrder replay = {};
 };
 
+struct CapsuleSelftestOrder {
+  CapsuleTask task = {};
+};
+
 /// Writes capsules into the folder: these nodes of a step or a draft as single launches, or without any, a draft's
 /// step.
 struct CapsuleDraftOrder {
@@ -44,7 +48,8 @@ struct CapsulesMade {
   std::vector<CaptureEvent> events = {};
 };
 
-using CapsuleOrder = std::variant<CapsuleSoak, CapsuleSweepOrder, CapsuleReplayOrder, CapsuleDraftOrder>;
+using CapsuleOrder =
+    std::variant<CapsuleSoak, CapsuleSweepOrder, CapsuleReplayOrder, CapsuleSelftestOrder, CapsuleDraftOrder>;
 
 struct CapsuleSkipped {
   enum Kind {

@@ -60,7 +60,7 @@ CapsuleRunner& CapsuleEngine::load(const SubjectName& subject) {
   CapsuleRunner& runner = open(subject);
   if (runner.is_loaded()) return runner;
   runner.load();
-  if (subject.is_check()) test_comparison(runner);
+  if (subject.is_check()) test_comparison();
   return runner;
 }
 
@@ -69,14 +69,22 @@ void CapsuleEngine::set_aside(const SubjectName& subject) {
   files_.erase(subject);
 }
 
-void CapsuleEngine::test_comparison(CapsuleRunner& runner) {
-  Conditions conditions = conditions_for({.blocks_per_sm = runner.most_blocks_per_sm()});
-  conditions.fault = Fault{.kind = FaultKind::bitflip};
+Result CapsuleEngine::plant(std::optional<FaultKind> kind) {
+  CapsuleRunner& runner = open(latest_);
+  Conditions conditions{.blocks_per_sm = runner.most_blocks_per_sm()};
+  if (kind) conditions.fault = Fault{*kind};
   const Playback playback = runner.run(conditions, {std::chrono::milliseconds(5), 1}, salts_.wide());
-  if (playback.planted == 0) throw BadCapsule("it changes no whole word, so its comparison can't be tested");
-  if (playback.failures() < playback.planted)
-    throw DeviceError("the comparison missed an error planted in a capsule", DeviceError::Cause::comparison);
   listener_(Idle{});
+  return {.tally = playback.tally(),
+          .planted = playback.planted,
+          .mismatch = confirm_mismatch(runner.recording(), playback)};
+}
+
+void CapsuleEngine::test_comparison() {
+  const Result result = plant(FaultKind::bitflip);
+  if (result.planted == 0) throw BadCapsule("it changes no whole word, so its comparison can't be tested");
+  if (!result.mismatch)
+    throw DeviceError("the comparison missed an error planted in a capsule", DeviceError::Cause::comparison);
 }
 
 Conditions CapsuleEngine::conditions_of(const TrialRecord& trial, const Budget& budget, const Placement& closed) {

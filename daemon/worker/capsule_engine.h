@@ -25,13 +25,16 @@ class CapsuleEngine final : public Engine {
   /// It can't be asked for any more.
   void set_aside(const SubjectName& subject);
 
+  /// One trial of the loaded capsule, with this kind of fault or with none. The supervisor hears of no suspicion.
+  Result plant(std::optional<FaultKind> kind);
+
   Result test(const TrialRecord& trial, const Request& request) override;
   Probe probe(const TrialRecord& trial, const Placement& closed) override;
   OpenGpu& gpu() override { return player_; }
 
  private:
   Conditions conditions_of(const TrialRecord& trial, const Budget& budget, const Placement& closed);
-  void test_comparison(CapsuleRunner& runner);
+  void test_comparison();
 
   Player& player_;
   const Assignment& assignment_;

@@ -62,6 +62,19 @@ class CapsuleWorker {
     attempt([&] { parent_.send(replay(engine_, order.replay, listener_)); });
   }
 
+  void run(const CapsuleSelftestOrder& order) {
+    constexpr uint32_t kPlantings = 3;
+    attempt([&] {
+      engine_.load(order.task.subject);
+      if (engine_.plant(std::nullopt).mismatch) throw BadCapsule("it differs with no fault planted");
+      Selftest selftest;
+      score_faults(
+          kPlantings, [&](FaultKind kind) { return engine_.plant(kind); },
+          selftest.scores[order.task.subject.kernel()]);
+      parent_.send(selftest);
+    });
+  }
+
   void run(const CapsuleDraftOrder& order) {
     attempt([&] {
       CapsuleRunner& runner = engine_.open(order.task.subject);

@@ -30,6 +30,15 @@ Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener
   return replay;
 }
 
+void score_faults(uint32_t plantings, const std::function<Result(FaultKind)>& run, Scores& scores) {
+  for (size_t kind = 0; kind < scores.size(); ++kind) {
+    for (uint32_t i = 0; i < plantings; ++i) {
+      const Result result = run(kDataFaults[kind]);
+      scores[kind] += {1, result.mismatch && result.planted > 0 ? 1U : 0U, result.tally.trials};
+    }
+  }
+}
+
 std::optional<Fault> fault_for(const SubjectName& subject, const Assignment& assignment, double batch_seconds) {
   for (const auto& [fault, gpu, kernel, link, instruction] : assignment.injections) {
     if (!subject.is_check() || !instruction.empty() || (!kernel.empty() && kernel != subject.kernel())) continue;

@@ -46,6 +46,9 @@ class Engine {
 
 Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener);
 
+/// Plants each kind of data fault this many times. `run` gives one trial with such a fault, as the host has judged it.
+void score_faults(uint32_t plantings, const std::function<Result(FaultKind)>& run, Scores& scores);
+
 /// The fault that the assignment's injections plant in a batch, which may take this long. Reproducers get none: their
 /// rates are measurements.
 std::optional<Fault> fault_for(const SubjectName& subject, const Assignment& assignment, double batch_seconds = 0);

@@ -3,6 +3,7 @@
 #include "daemon/support/log.h"
 #include "daemon/worker/experiments.h"
 #include "daemon/worker/link_worker.h"
+#include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
 #include "daemon/worker/walk_tester.h"
 #include "kernels/plan/launch_space.h"
@@ -33,15 +34,14 @@ void plant_faults(Tester& tester, const Job& job, uint32_t plantings, Scores& sc
   if (unplanted.mismatch && unplanted.mismatch->like_rounding) return;
   if (unplanted.mismatch) refuse_unplanted(job.kernel->name);
   if (job.data == Data::fresh && unplanted.outcome.trials == 0) return;
-  for (size_t kind = 0; kind < scores.size(); ++kind) {
-    Job faulty = clean.job;
-    faulty.fault = Fault{.kind = kDataFaults[kind], .sm = sm_to_plant_on(tester, job, unplanted.outcome.spread)};
-    Prepared prepared = tester.prepare_like(clean, faulty);
-    for (uint32_t i = 0; i < plantings; ++i) {
-      const Finding finding = tester.run_and_idle(prepared, kOneTrial);
-      scores[kind] += {1, finding.mismatch && finding.outcome.planted > 0 ? 1U : 0U, finding.outcome.trials};
-    }
-  }
+  Job faulty = clean.job;
+  std::optional<Prepared> prepared;
+  const auto run = [&](FaultKind kind) {
+    faulty.fault = Fault{.kind = kind, .sm = sm_to_plant_on(tester, job, unplanted.outcome.spread)};
+    if (!prepared || prepared->job.fault != faulty.fault) prepared = tester.prepare_like(clean, faulty);
+    return result_of(tester.device().card(), faulty, tester.run_and_idle(*prepared, kOneTrial), false);
+  };
+  score_faults(plantings, run, scores);
 }
 
 /// In a short leg of the check's first instruction.
@@ -50,13 +50,15 @@ void plant_in_walk(const Tester& tester, RowId row, Scores& scores) {
   WalkTester clean(open_walker(card), card, {{}, 0}, Seconds(0), tester.listener());
   clean.start({{row}}, Seconds(0), "self_test");
   const Stint stint = clean.finish([&](const Result& /*mismatch*/) { refuse_unplanted(check_name(row_of(row))); });
-  for (size_t kind = 0; kind < scores.size() && !stint.sms.empty(); ++kind) {
-    const Injection injection{.fault = {.kind = kDataFaults[kind], .sm = stint.sms.back()},
-                              .instruction = row_of(row).name};
-    WalkTester planted(open_walker(card), card, {{injection}, kind}, Seconds(0), tester.listener());
-    const Result result = planted.test({row, kind, 2}, "self_test");
-    scores[kind] += {1, result.mismatch && result.planted > 0 ? 1U : 0U, 1};
-  }
+  const auto run = [&](FaultKind kind) {
+    const Injection injection{.fault = {.kind = kind, .sm = stint.sms.back()}, .instruction = row_of(row).name};
+    const auto step = static_cast<uint64_t>(kind);
+    WalkTester planted(open_walker(card), card, {{injection}, step}, Seconds(0), tester.listener());
+    Result result = planted.test({row, step, 2}, "self_test");
+    result.tally.trials = 1;
+    return result;
+  };
+  if (!stint.sms.empty()) score_faults(1, run, scores);
 }
 
 Scores score_check(Tester& tester, const Kernel& kernel, const Form& form) {

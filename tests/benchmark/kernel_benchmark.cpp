@@ -84,22 +84,21 @@ Json fresh_results_per_sm(const Card& card) {
 
 /// The same launch and comparison, reading the result back after each. It spins, which is the quickest way to wait.
 double synced_trials_per_second(const Card& card, const Job& job) {
-  const Bench bench{card};
+  const CudaCard gpu("");
+  const BatchMemory memory{gpu};
   const std::vector<Word> golden = compute_golden(*job.kernel, job.problem);
-  GPUSOAK_CUDA(cudaMemcpy(bench.scratch.get(), golden.data(), golden.size() * sizeof(Word), cudaMemcpyHostToDevice));
+  GPUSOAK_CUDA(cudaMemcpy(gpu.scratch(), golden.data(), golden.size() * sizeof(Word), cudaMemcpyHostToDevice));
   Scoreboard board{};
   board.progress.first_seed = job.problem.seed;
-  GPUSOAK_CUDA(cudaMemcpy(bench.board.get(), &board, sizeof board, cudaMemcpyHostToDevice));
-  const Frame frame = bench.frame_for(job);
-  const Comparison comparison{frame, bench.scratch.get(), bench.saved_words.get(), bench.board.get(),
-                              card.shared_capacity};
+  GPUSOAK_CUDA(cudaMemcpy(gpu.board(), &board, sizeof board, cudaMemcpyHostToDevice));
+  const Frame frame = memory.frame_for(job);
+  const Comparison comparison{frame, gpu.scratch(), memory.saved_words.get(), gpu.board(), card.shared_capacity};
   return rate_of([&] {
-    enqueue(job.form->entry(), {job.launch.grid, job.launch.block, job.shape().shared_bytes}, bench.stream.get(),
-            frame);
-    enqueue_comparison(comparison, card, bench.stream.get());
-    GPUSOAK_CUDA(cudaMemcpyAsync(&bench.host_board->failures, &bench.board->failures, sizeof(uint32_t),
-                                 cudaMemcpyDeviceToHost, bench.stream.get()));
-    while (cudaStreamQuery(bench.stream.get()) == cudaErrorNotReady) continue;
+    enqueue(job.form->entry(), {job.launch.grid, job.launch.block, job.shape().shared_bytes}, gpu.stream(), frame);
+    enqueue_comparison(comparison, card, gpu.stream());
+    GPUSOAK_CUDA(cudaMemcpyAsync(&memory.host_board->failures, &gpu.board()->failures, sizeof(uint32_t),
+                                 cudaMemcpyDeviceToHost, gpu.stream()));
+    while (cudaStreamQuery(gpu.stream()) == cudaErrorNotReady) continue;
     return 1.0;
   });
 }

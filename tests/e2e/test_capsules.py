@@ -60,6 +60,13 @@ def test_a_capsule_of_format_1_opens_and_stays_qualified(node):
     assert node.json("sweep suite --simulate 1", 0)["capsules"][0]["launch"] == "96 x 128 threads"
 
 
+def test_selftest_plants_faults_in_the_qualified_capsules(node, make):
+    file, _ = make(), make("rounding")
+    node.run("qualify suite --simulate 1", 0)
+    report = node.json("selftest --simulate 1 --capsules suite --kernels 'rmsd,capsule_*'", 0)
+    assert {each["kernel"] for each in report["results"]} == {"rmsd", name(file)} and report["caught"] == report["planted"] > 24
+
+
 def test_a_capsule_whose_comparison_cant_be_tested_gives_no_pass(node, make):
     half_a_word = make(size=2)
     assert node.json("qualify suite --simulate 1", 0)["capsules"][0]["qualified"]

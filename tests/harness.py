@@ -46,6 +46,11 @@ def is_alive(pid: int) -> bool:
     return process_fields(pid)[:1] not in ([], ["Z"])
 
 
+def children(pid: int, name: str = "") -> list[int]:
+    listing = subprocess.run(["pgrep", "-P", str(pid), f"gpusoak-{name}"], capture_output=True, check=False)
+    return [int(child) for child in listing.stdout.split()]
+
+
 def cpu_seconds(pid: int) -> float:
     return sum(map(int, process_fields(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
 
@@ -125,8 +130,7 @@ class Process:
         return self.wait_for(lambda status: status["verdict"] == verdict, seconds)
 
     def children(self, name: str = "") -> list[int]:
-        listing = subprocess.run(["pgrep", "-P", str(self.pid), f"gpusoak-{name}"], capture_output=True, check=False)
-        return [int(pid) for pid in listing.stdout.split()]
+        return children(self.pid, name)
 
     def finish(self, with_signal: int | None = None) -> tuple[int, str]:
         """The exit code and the standard output."""

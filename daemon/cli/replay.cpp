@@ -100,7 +100,7 @@ Replay replay_kernel(Workbench& bench, const Config& config, const Incident& inc
 /// A capsule's crash fails no GPU.
 Replay replay_capsule(Workbench& bench, const Config& config, const Incident& incident) try {
   const CapsuleTask task{{incident.kernel}, config.find_capsule(incident.kernel)->task.file};
-  const Message answer = bench.run(CapsuleReplayOrder{task, {incident, false, config.trials}});
+  const Message answer = bench.run(CapsuleExperiment{task, ReplayOrder{incident, false, config.trials}});
   if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer))
     throw Refusal(ExitCode::inconclusive, fmt::format("{} can't run: {}", incident.kernel, skipped->text));
   return std::get<Replay>(answer);

@@ -9,7 +9,7 @@ namespace gpusoak {
 namespace {
 
 void add_capsule(Workbench& bench, const CapsuleInfo& capsule, Selftest& selftest) {
-  Message answer = bench.run(CapsuleSelftestOrder{capsule.task});
+  Message answer = bench.run(CapsuleExperiment{capsule.task, SelftestOrder{}});
   if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer)) {
     selftest.lacking[capsule.name()] = "another GPU or a new recording, since " + skipped->text;
   } else {

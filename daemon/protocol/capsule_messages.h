@@ -19,20 +19,9 @@ struct CapsuleSoak {
   double seconds = 0;
 };
 
-struct CapsuleSweepOrder {
+struct CapsuleExperiment {
   CapsuleTask task = {};
-  std::optional<uint32_t> trials = {};  ///< under each disturbance
-  bool qualifies = false;               ///< it ends at the first difference from the recording
-  std::string sanitizer = {};
-};
-
-struct CapsuleReplayOrder {
-  CapsuleTask task = {};
-  ReplayOrder replay = {};
-};
-
-struct CapsuleSelftestOrder {
-  CapsuleTask task = {};
+  Experiment order = {};
 };
 
 /// Writes capsules into the folder: these nodes of a step or a draft as single launches, or without any, a draft's
@@ -48,8 +37,7 @@ struct CapsulesMade {
   std::vector<CaptureEvent> events = {};
 };
 
-using CapsuleOrder =
-    std::variant<CapsuleSoak, CapsuleSweepOrder, CapsuleReplayOrder, CapsuleSelftestOrder, CapsuleDraftOrder>;
+using CapsuleOrder = std::variant<CapsuleSoak, CapsuleExperiment, CapsuleDraftOrder>;
 
 struct CapsuleSkipped {
   enum Kind {

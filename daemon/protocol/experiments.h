@@ -10,7 +10,9 @@ namespace gpusoak {
 
 struct SweepOrder {
   SubjectName subject = {};
-  std::optional<uint32_t> trials = {};  ///< per launch
+  std::optional<uint32_t> trials = {};  ///< for each row
+  bool qualifies = false;               ///< a capsule's sweep ends at the first difference from the recording
+  std::string sanitizer = {};           ///< which patches delays into a capsule
 };
 
 struct ReplayOrder {

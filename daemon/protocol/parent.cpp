@@ -51,6 +51,10 @@ std::optional<Message> Parent::receive(std::chrono::milliseconds patience) {
   return message;
 }
 
+void Parent::obey_stop(std::chrono::milliseconds patience) {
+  if (receive(patience)) _exit(0);
+}
+
 Message Parent::receive() {
   for (;;) {
     if (auto message = receive(std::chrono::hours(1))) return *std::move(message);

@@ -42,7 +42,7 @@ Conditions conditions_for(Disturbance disturbance, uint32_t blocks_per_sm) {
 
 class Sweeper {
  public:
-  Sweeper(CapsuleRunner& runner, const CapsuleSweepOrder& order, uint64_t seed, const std::optional<Fault>& fault)
+  Sweeper(CapsuleRunner& runner, const SweepOrder& order, uint64_t seed, const std::optional<Fault>& fault)
       : runner_(runner), order_(order), fault_(fault), salts_(seed) {}
 
   CapsuleSweep run() {
@@ -211,7 +211,7 @@ class Sweeper {
   }
 
   CapsuleRunner& runner_;
-  const CapsuleSweepOrder& order_;
+  const SweepOrder& order_;
   std::optional<Fault> fault_;
   Dice salts_;
   CapsuleSweep sweep_;
@@ -224,7 +224,7 @@ class Sweeper {
 
 }  // namespace
 
-CapsuleSweep sweep_capsule(CapsuleRunner& runner, const CapsuleSweepOrder& order, uint64_t seed,
+CapsuleSweep sweep_capsule(CapsuleRunner& runner, const SweepOrder& order, uint64_t seed,
                            const std::optional<Fault>& fault) {
   return Sweeper(runner, order, seed, fault).run();
 }

@@ -5,7 +5,7 @@
 namespace gpusoak {
 
 /// Runs a capsule under each disturbance. A fault is planted in every batch if there is one.
-CapsuleSweep sweep_capsule(CapsuleRunner& runner, const CapsuleSweepOrder& order, uint64_t seed,
+CapsuleSweep sweep_capsule(CapsuleRunner& runner, const SweepOrder& order, uint64_t seed,
                            const std::optional<Fault>& fault);
 
 }  // namespace gpusoak

@@ -27,9 +27,11 @@ constexpr uint32_t kBatchesPerDisturbance = 12;
 
 class CapsuleWorker {
  public:
-  CapsuleWorker(Parent& parent, const Assignment& assignment, Player& player, std::span<const CapsuleTask> tasks)
+  CapsuleWorker(Parent& parent, const Assignment& assignment, Player& player, std::span<const CapsuleTask> tasks,
+                Listener listener)
       : parent_(parent),
         assignment_(assignment),
+        listener_(std::move(listener)),
         dice_(assignment.plan_seed),
         engine_(player, assignment, tasks, listener_) {}
 
@@ -50,29 +52,9 @@ class CapsuleWorker {
     parent_.send(CapsulesDone{});
   }
 
-  void run(const CapsuleSweepOrder& order) {
-    const SubjectName& subject = order.task.subject;
-    attempt([&] {
-      parent_.send(sweep_capsule(engine_.open(subject), order, assignment_.plan_seed,
-                                 aimed_at_any_result(fault_for(subject, assignment_), engine_.gpu().card())));
-    });
-  }
-
-  void run(const CapsuleReplayOrder& order) {
-    attempt([&] { parent_.send(replay(engine_, order.replay, listener_)); });
-  }
-
-  void run(const CapsuleSelftestOrder& order) {
-    constexpr uint32_t kPlantings = 3;
-    attempt([&] {
-      engine_.load(order.task.subject);
-      if (engine_.plant(std::nullopt).mismatch) throw BadCapsule("it differs with no fault planted");
-      Selftest selftest;
-      score_faults(
-          kPlantings, [&](FaultKind kind) { return engine_.plant(kind); },
-          selftest.scores[order.task.subject.kernel()]);
-      parent_.send(selftest);
-    });
+  void run(const CapsuleExperiment& experiment) {
+    const auto answer = [&](const auto& order) { return Message(run_experiment(experiment.task.subject, order)); };
+    attempt([&] { parent_.send(std::visit(answer, experiment.order)); });
   }
 
   void run(const CapsuleDraftOrder& order) {
@@ -95,6 +77,25 @@ class CapsuleWorker {
   }
 
  private:
+  CapsuleSweep run_experiment(const SubjectName& subject, const SweepOrder& order) {
+    return sweep_capsule(engine_.open(subject), order, assignment_.plan_seed,
+                         aimed_at_any_result(fault_for(subject, assignment_), engine_.gpu().card()));
+  }
+
+  Replay run_experiment(const SubjectName& /*subject*/, const ReplayOrder& order) {
+    return replay(engine_, order, listener_);
+  }
+
+  Selftest run_experiment(const SubjectName& subject, const SelftestOrder& /*order*/) {
+    constexpr uint32_t kPlantings = 3;
+    engine_.load(subject);
+    if (engine_.plant(std::nullopt).mismatch) throw BadCapsule("it differs with no fault planted");
+    Selftest selftest;
+    score_faults(
+        kPlantings, [&](FaultKind kind) { return engine_.plant(kind); }, selftest.scores[subject.kernel()]);
+    return selftest;
+  }
+
   static CaptureEvent save_capsule(Recording& recording, const CapsuleDraftOrder& order) {
     const Capsule& capsule = recording.capsule;
     uint64_t bytes = 0;
@@ -152,7 +153,7 @@ class CapsuleWorker {
 
   Parent& parent_;
   const Assignment& assignment_;
-  Listener listener_ = [this](const Message& message) { parent_.send(message); };
+  Listener listener_;
   Dice dice_;
   CapsuleEngine engine_;
   Examiner examiner_{parent_, assignment_, engine_};
@@ -165,15 +166,21 @@ std::span<const CapsuleTask> tasks_of(const auto& order) { return {&order.task, 
 }  // namespace
 
 void carry_out(Parent& parent, const Assignment& assignment, const CapsuleOrder& order) {
-  const auto* sweep = std::get_if<CapsuleSweepOrder>(&order);
+  const auto* experiment = std::get_if<CapsuleExperiment>(&order);
+  const auto* sweep = experiment != nullptr ? std::get_if<SweepOrder>(&experiment->order) : nullptr;
   const auto sanitizer = sweep != nullptr ? std::optional(sweep->sanitizer) : std::nullopt;
   // Static: unwinding would wait for a GPU that may be gone before the error is reported.
   static const std::unique_ptr<Player> player = assignment.simulated
                                                     ? open_simulated_player(assignment.memory, *assignment.simulated)
                                                     : open_cuda_player(assignment.uuid, assignment.memory, sanitizer);
   parent.send(Ready{player->card()});
+  const auto tell = [&](const Message& message) {
+    // In a soak, the examiner does this.
+    if (!std::holds_alternative<CapsuleSoak>(order)) parent.obey_stop();
+    parent.send(message);
+  };
   static CapsuleWorker worker(parent, assignment, *player,
-                              std::visit([](const auto& each) { return tasks_of(each); }, order));
+                              std::visit([](const auto& each) { return tasks_of(each); }, order), tell);
   std::visit([&](const auto& each) { worker.run(each); }, order);
   _exit(0);
 }

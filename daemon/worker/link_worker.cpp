@@ -1,7 +1,6 @@
 #include "daemon/worker/link_worker.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "daemon/worker/link_plan.h"
 
@@ -120,10 +119,7 @@ class LinkWorker {
     rest(spent * (1 / assignment_.duty - 1));
   }
 
-  /// Stop is all that can come.
-  void rest(Seconds time) {
-    if (parent_.receive(std::chrono::floor<std::chrono::milliseconds>(time))) _exit(0);
-  }
+  void rest(Seconds time) { parent_.obey_stop(std::chrono::floor<std::chrono::milliseconds>(time)); }
 
   Parent& parent_;
   const Assignment& assignment_;

@@ -255,8 +255,7 @@ void carry_out(Parent& parent, const Assignment& assignment, const Experiment& o
   Device& device = open_device(assignment);
   log::set_tag(assignment.simulated.has_value(), !assignment.injections.empty());
   const auto tell = [&](const Message& message) {
-    // Stop is all that can come, and no batch is under way now.
-    if (parent.receive(0ms)) _exit(0);
+    parent.obey_stop();
     parent.send(message);
   };
   static GoldenPool goldens("", assignment.plan_seed, true, [&](const Note& note) { parent.send(note); });

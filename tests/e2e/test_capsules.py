@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import children, is_alive, wait_until
 
 SOAK = "--capsules suite --kernels 'rmsd,capsule_*' --duration 2s"
 
@@ -49,6 +51,23 @@ def test_a_sweep_says_what_each_flaw_depends_on(node, make):
 @pytest.mark.parametrize("flaw, code", [("list", 0), ("rounding", 0), ("last_wins", 2), ("invalid_code", 2), ("crash", 3)])
 def test_a_sweep_exits_0_only_if_it_has_found_every_kernel_clean(node, make, flaw, code):
     node.run(f"sweep {make(flaw)} --simulate 1", code)
+
+
+@pytest.mark.parametrize("kind", ["check", "capsule"])
+def test_an_interrupted_sweep_under_mps_ends_its_worker_between_two_batches(node, make, kind):
+    line = f"sweep {'rmsd' if kind == 'check' else make()} --simulate 1 --mps --trials 1000000"
+    sweep = subprocess.Popen([node.binary, *node.arguments(line)], env=node.environment)
+    node.cleanup.callback(sweep.kill)
+    (worker,) = wait_until(lambda: children(sweep.pid, "worker"))
+    os.kill(worker, signal.SIGSTOP)
+    sweep.send_signal(signal.SIGINT)
+    time.sleep(1)
+    # Now the command can't kill it.
+    sweep.send_signal(signal.SIGSTOP)
+    os.kill(worker, signal.SIGCONT)
+    wait_until(lambda: not is_alive(worker), 10)
+    sweep.send_signal(signal.SIGCONT)
+    assert sweep.wait(30) == 2
 
 
 def test_a_capsule_of_format_1_opens_and_stays_qualified(node):

@@ -116,7 +116,7 @@ std::vector<std::string> findings_of(const SweptCapsule& capsule) {
   if (!sweep.instructions.empty()) findings.push_back(instructions_text(sweep, source_lines));
   if (outcome == CapsuleOutcome::differs || outcome == CapsuleOutcome::undecided) {
     const CapsuleRow& worst = *std::ranges::max_element(
-        sweep.rows, {}, [&](const CapsuleRow& row) { return std::pair(sweep.is_wrong(row), row.likeness); });
+        sweep.rows, {}, [&](const CapsuleRow& row) { return std::pair(capsule.sweep.is_wrong(row), row.likeness); });
     for (const BufferDifference& difference : worst.differences) findings.push_back(difference_text(difference));
     if (worst.first_node) findings.push_back(fmt::format("The first to differ is {}.", node_text(*worst.first_node)));
   }

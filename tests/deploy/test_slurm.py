@@ -212,7 +212,9 @@ def test_a_rehearsal_drains_only_where_the_site_opts_in(slurm, node):
 
 def test_a_card_whose_links_fail_drains_its_node(slurm, node):
     faults = " ".join(f"--inject fault=bitflip,link=1-{peer}" for peer in (0, 2, 3))
-    node.start(f"serve --simulate 4 --kernels rmsd,peer_copy --duty 10% {faults}").wait_for_verdict("fail", 90)
+    daemon = node.start(f"serve --simulate 4 --kernels rmsd,peer_copy --duty 10% {faults}")
+    # The node fails with its first corrupt link, and the card only once its links have all been tried.
+    daemon.wait_for(lambda status: status["gpus"][1]["verdict"] == "fail", 90)
     slurm.set("n1", "GPUSOAK_DRAIN_REHEARSALS=yes")
     hook(slurm, "health-check")
     assert "GPU 1" in slurm.reason("n1") and "link_mismatch" in slurm.reason("n1")

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <bit>
 #include <cstring>
 #include <fstream>
 #include <list>
@@ -11,7 +12,6 @@
 
 #include "capsules/nvidia/cupti_api.h"
 #include "capsules/nvidia/nvtx_api.h"
-#include "kernels/core/bits.h"
 
 // NOLINTBEGIN(readability-identifier-naming): PyTorch's names
 namespace c10 {
@@ -98,14 +98,14 @@ void call(const char* name, const void* arguments, const std::function<void()>& 
   if (callback != nullptr) callback(callback_data, cupti::kDriverDomain, 0, &details);
 }
 
-uint8_t* at(uint64_t address) { return bits_as<uint8_t*>(address); }
+uint8_t* at(uint64_t address) { return std::bit_cast<uint8_t*>(address); }
 
 uint64_t allocate(size_t bytes, Memory kind) {
   uint64_t address = 0;
   const cupti::AllocationArguments arguments{&address, bytes, {}};
   call("cuMemAlloc_v2", &arguments, [&] {
     // A device's addresses are above 4 GiB, and the heap's may not be.
-    address = bits_as<uint64_t>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    address = std::bit_cast<uint64_t>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     allocations.emplace(address, Allocation{{at(address), bytes}, kind});
   });
   return address;
@@ -114,7 +114,7 @@ uint64_t allocate(size_t bytes, Memory kind) {
 void report_tensor(uint64_t address, int64_t bytes) { c10::reportMemoryUsageToProfiler(at(address), bytes, 0, 0, {}); }
 
 void upload(uint64_t address, uint64_t value, CUstream stream) {
-  const cupti::WriteArguments arguments{address, bits_as<uint64_t>(&value), sizeof value, stream};
+  const cupti::WriteArguments arguments{address, std::bit_cast<uint64_t>(&value), sizeof value, stream};
   call("cuMemcpyHtoDAsync_v2_ptsz", &arguments, [&] { std::memcpy(at(address), &value, sizeof value); });
 }
 
@@ -138,7 +138,7 @@ void launch(const char* symbol, uint32_t blocks, uint64_t first, uint64_t second
   });
 }
 
-CUstream stream_number(uintptr_t number) { return bits_as<CUstream>(16 * number); }
+CUstream stream_number(uintptr_t number) { return std::bit_cast<CUstream>(16 * number); }
 
 CUgraphExec make_graph(const std::function<void()>& work) {
   graph.clear();
@@ -160,10 +160,10 @@ void launch_graph(CUgraphExec runnable) {
 bool has_broken_a_graph() { return is_graph_broken; }
 
 void in_nvtx_range(const char* name, const std::function<void()>& work) {
-  auto* const push = reinterpret_cast<int (*)(const char*)>(bits_as<void*>(nvtx_functions[nvtx::kRangePushA]));
+  auto* const push = reinterpret_cast<int (*)(const char*)>(std::bit_cast<void*>(nvtx_functions[nvtx::kRangePushA]));
   if (push != nullptr) push(name);
   work();
-  if (push != nullptr) reinterpret_cast<int (*)()>(bits_as<void*>(nvtx_functions[nvtx::kRangePop]))();
+  if (push != nullptr) reinterpret_cast<int (*)()>(std::bit_cast<void*>(nvtx_functions[nvtx::kRangePop]))();
 }
 
 }  // namespace fake
@@ -269,7 +269,7 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule /*modul
 CUresult cuMemGetAddressRange(CUdeviceptr* start, size_t* bytes, CUdeviceptr address) {
   const Allocation* const found = allocation_at(address);
   if (found == nullptr) return CUDA_ERROR_NOT_FOUND;
-  *start = bits_as<uint64_t>(found->bytes.data());
+  *start = std::bit_cast<uint64_t>(found->bytes.data());
   *bytes = found->bytes.size();
   return CUDA_SUCCESS;
 }

@@ -11,11 +11,9 @@ namespace gpusoak {
 namespace {
 
 TableCell state_cell(const GpuReport& gpu, const Report& report) {
-  if (gpu.state == Activity::yielded) return "busy";
-  if (gpu.state == Activity::paused) return "paused";
-  if (gpu.state == Activity::cooling) return {"too hot", Tone::doubtful};
-  if (report.finished) return "stopped";
-  return gpu.state == Activity::testing ? "testing" : "not testing";
+  if (gpu.state == Activity::cooling) return {activity_text(gpu.state), Tone::doubtful};
+  const bool is_taken = gpu.state == Activity::yielded || gpu.state == Activity::paused;
+  return report.finished && !is_taken ? "stopped" : activity_text(gpu.state);
 }
 
 /// An age is true only while the report is new. A time of the report's own day needs no date.
@@ -113,6 +111,22 @@ std::vector<std::string> selection_lines(const Report& report) {
 }
 
 }  // namespace
+
+const char* activity_text(Activity activity) {
+  switch (activity) {
+    case Activity::testing:
+      return "testing";
+    case Activity::yielded:
+      return "busy";
+    case Activity::paused:
+      return "paused";
+    case Activity::cooling:
+      return "too hot";
+    case Activity::unavailable:
+      break;
+  }
+  return "not testing";
+}
 
 std::string training_text(double seconds) {
   constexpr std::pair<double, const char*> kUnits[] = {

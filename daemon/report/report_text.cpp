@@ -91,7 +91,7 @@ Rows progress_rows(const Report& report) {
     const TableCell result = progress_cell(gpu);
     rows.push_back({std::to_string(gpu.gpu),
                     {fmt::format("{:10}", result.text), result.tone},
-                    fmt::format("{:11}", gpu.state == Activity::testing ? gpu.phase : name_of(gpu.state)),
+                    fmt::format("{:11}", gpu.state == Activity::testing ? gpu.phase : activity_text(gpu.state)),
                     count_text(static_cast<double>(gpu.run_trials)),
                     count_text(static_cast<double>(gpu.run_failures)),
                     reading_text(gpu.telemetry.get(Reading::temperature_celsius), "C"),

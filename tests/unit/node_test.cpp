@@ -43,6 +43,16 @@ TEST_F(NodeTest, APassNeedsEverySmAndExpires) {
   EXPECT_EQ(reason(), busy);
 }
 
+TEST_F(NodeTest, ProgressWordsACardsStateAsTheReportDoes) {
+  cover(0);
+  for (const auto& [activity, words] : {std::pair(Activity::unavailable, "not testing"), {Activity::yielded, "busy"}}) {
+    end_worker(0, activity);
+    const Report report = make_report(node().status(), Detail::counts);
+    EXPECT_TRUE(progress_rows(report).at(1).at(2).text.starts_with(words)) << words;
+    EXPECT_NE(report_text(report, Occasion::live).find(words), std::string::npos) << words;
+  }
+}
+
 TEST_F(NodeTest, TheLastPassStopsAtAFailure) {
   cover(0);
   const UnixTime passed = now;

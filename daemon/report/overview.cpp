@@ -134,6 +134,7 @@ std::string training_text(double seconds) {
   for (const auto& [length, unit] : kUnits) {
     if (seconds >= 2 * length) return fmt::format("{:.0f} {}", std::floor(seconds / length), unit);
   }
+  if (seconds > 0 && seconds < 1e-3) return fmt::format("{:.0f} microseconds", std::floor(seconds * 1e6));
   return fmt::format("{:.2g} seconds", seconds);
 }
 

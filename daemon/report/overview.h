@@ -41,7 +41,7 @@ std::vector<std::string> scope_of(const Report& report);
 
 /// A healthy card is "unavailable" between two workers, which would read like the reason of that name.
 const char* activity_text(Activity activity);
-/// 0.2 seconds, 45 seconds, 6 minutes, 3 hours, 12 days. It rounds down, since it is a claim.
+/// 56 microseconds, 0.2 seconds, 45 seconds, 6 minutes, 3 hours, 12 days. It rounds down, since it is a claim.
 std::string training_text(double seconds);
 /// The exact 95% interval of its rate: "1 in 40 to 1 in 12".
 std::string interval_text(const Tally& tally);

@@ -5,6 +5,7 @@
 #include <rapidcheck.h>
 
 #include "daemon/report/markup.h"
+#include "daemon/report/overview.h"
 #include "daemon/support/exit.h"
 #include "kernels/device/unified_memory.h"
 
@@ -28,6 +29,13 @@ TEST(Values, Durations) {
     RC_ASSERT(parse_duration(fmt::format("{}d{}h{}m{}s", days, hours, minutes, seconds + 1)) ==
               ((days * 24 + hours) * 60 + minutes) * 60 + seconds + 1);
   });
+}
+
+TEST(Values, ExposureIsWrittenWithoutAnExponent) {
+  EXPECT_EQ(training_text(0), "0 seconds");
+  EXPECT_EQ(training_text(5.69e-5), "56 microseconds");
+  EXPECT_EQ(training_text(0.0026), "0.0026 seconds");
+  EXPECT_EQ(training_text(419), "6 minutes");
 }
 
 TEST(Values, Sizes) {

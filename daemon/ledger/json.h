@@ -11,8 +11,8 @@ inline std::string json_text(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-/// For text that another program may have written. Throws a Json::exception before it builds anything, if the text is
-/// nested so deeply or has so many values that it could exhaust the stack or the memory.
+/// For text that another program may have written. Throws a Json::exception if the text is nested so deeply, or has so
+/// many values, that it could exhaust the stack or the memory.
 Json parse_within_limits(std::string_view text);
 
 /// What is wrong with a document, without the library's own codes.

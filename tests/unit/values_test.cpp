@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "daemon/ledger/json.h"
 #include "daemon/report/markup.h"
 #include "daemon/report/overview.h"
 #include "daemon/support/exit.h"
@@ -36,6 +37,15 @@ TEST(Values, ExposureIsWrittenWithoutAnExponent) {
   EXPECT_EQ(training_text(5.69e-5), "56 microseconds");
   EXPECT_EQ(training_text(0.0026), "0.0026 seconds");
   EXPECT_EQ(training_text(419), "6 minutes");
+}
+
+TEST(Values, JsonFromOutsideIsLimitedInDepthAndSize) {
+  const auto nested = [](size_t levels) { return std::string(levels, '[') + "0" + std::string(levels, ']'); };
+  EXPECT_NO_THROW(parse_within_limits(nested(32)));
+  EXPECT_THROW(parse_within_limits(nested(33)), Json::other_error);
+  const auto list = [](size_t values) { return Json(std::vector<int>(values)).dump(); };
+  EXPECT_EQ(parse_within_limits(list(1'000'000)).size(), 1'000'000);
+  EXPECT_THROW(parse_within_limits(list(1'000'001)), Json::other_error);
 }
 
 TEST(Values, Sizes) {

@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -209,31 +208,29 @@ def main() -> int:
     parser.add_argument("--gpu-burn", type=Path, help="the path of a gpu_burn binary to compare with")
     gpu_burn = parser.parse_args().gpu_burn
 
-    with ThreadPoolExecutor() as pool:
-        simulated = pool.submit(lambda: supervisor_figures() + summarize_figures())
-        kernels = json.loads(subprocess.run([BUILD / "tests/kernel_benchmark"], stdout=subprocess.PIPE, check=True).stdout)
-        figures = []
-        if "card" in kernels:
-            figures += kernel_figures(kernels)
-            figures += gpu_burn_figures(gpu_burn.resolve(), kernels) if gpu_burn else []
-            figures += serve_figures()
-            time.sleep(2)  # or the burn-in would step aside for the worker that is still ending
-            figures += check_figures()
+    kernels = json.loads(subprocess.run([BUILD / "tests/kernel_benchmark"], stdout=subprocess.PIPE, check=True).stdout)
+    figures = []
+    if "card" in kernels:
+        figures += kernel_figures(kernels)
+        figures += gpu_burn_figures(gpu_burn.resolve(), kernels) if gpu_burn else []
+        figures += serve_figures()
+        time.sleep(2)  # or the burn-in would step aside for the worker that is still ending
+        figures += check_figures()
+        time.sleep(2)
+        figures += launch_figures()
+        time.sleep(2)
+        figures += burn_in_figures()
+        time.sleep(2)
+        figures += gap_figures()
+        if importlib.util.find_spec("torch"):
             time.sleep(2)
-            figures += launch_figures()
+            figures += neighbour_figures()
             time.sleep(2)
-            figures += burn_in_figures()
-            time.sleep(2)
-            figures += gap_figures()
-            if importlib.util.find_spec("torch"):
-                time.sleep(2)
-                figures += neighbour_figures()
-                time.sleep(2)
-                with tempfile.TemporaryDirectory() as suite:
-                    figures += step_figures(suite)
-            else:
-                print("This Python has no PyTorch, so neither stepping aside for a job nor a recorded step is measured.")
-        figures += simulated.result()
+            with tempfile.TemporaryDirectory() as suite:
+                figures += step_figures(suite)
+        else:
+            print("This Python has no PyTorch, so neither stepping aside for a job nor a recorded step is measured.")
+    figures += supervisor_figures() + summarize_figures()
     figures += [Figure(f"Planted faults that show in {name}", share, 0.95) for name, share in kernels["planted"].items()]
 
     print(f"{kernels['card']['model']}, driver {kernels['driver']}" if "card" in kernels else "No GPU: host figures only")

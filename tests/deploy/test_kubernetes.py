@@ -110,7 +110,7 @@ def test_the_manual_s_commands_make_a_job_for_an_installed_release(cluster):
     root = CHART.parents[2]
     commands = re.search(r"^helm get values.*?kubectl create -f -$", (root / "docs/kubernetes.md").read_text(), re.M | re.S)[0]
     made = cluster.run("bash", "-o", "pipefail", "-c", f"cd {shlex.quote(str(root))} && {commands}")
-    assert made.stdout == "job.batch/gpusoak-burn-in-gpu-7 created\n"
+    assert made.stdout == "job.batch/gpusoak-burn-in-nodes created\n"
 
 
 def installed(cluster, namespace):

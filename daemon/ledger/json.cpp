@@ -30,15 +30,47 @@ BOOST_DESCRIBE_STRUCT(LogRead, (), (boot, sequence))
 
 namespace {
 
-constexpr int kDeepest = 32;
-/// A report of 64 GPUs that have all failed has about 400,000.
-constexpr ptrdiff_t kMostValues = 1'000'000;
+class SizeCheck final : public Json::json_sax_t {
+ public:
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(number_integer_t /*value*/) override { return count(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
+  bool string(string_t& /*value*/) override { return count(); }
+  bool binary(binary_t& /*value*/) override { return count(); }
+  bool key(string_t& /*name*/) override { return true; }
+  bool start_object(size_t /*size*/) override { return nest(1) && count(); }
+  bool start_array(size_t /*size*/) override { return nest(1) && count(); }
+  bool end_object() override { return nest(-1); }
+  bool end_array() override { return nest(-1); }
+  /// The real parse reports it.
+  bool parse_error(size_t /*place*/, const std::string& /*token*/, const Json::exception& /*error*/) override {
+    return false;
+  }
 
-bool is_deeper_than(const Json& json, int levels) {
-  if (!json.is_structured()) return false;
-  return levels == 0 ||
-         std::any_of(json.begin(), json.end(), [&](const Json& part) { return is_deeper_than(part, levels - 1); });
-}
+ private:
+  static constexpr int kDeepest = 32;
+  /// A report of 64 GPUs that have all failed has about 400,000.
+  static constexpr int kMostValues = 500'000;
+
+  bool nest(int step) {
+    depth_ += step;
+    if (depth_ > kDeepest)
+      throw Json::other_error::create(501, fmt::format("it is nested over {} levels deep", kDeepest), nullptr);
+    return true;
+  }
+
+  bool count() {
+    ++values_;
+    if (values_ > kMostValues)
+      throw Json::other_error::create(501, fmt::format("it has over {} values", kMostValues), nullptr);
+    return true;
+  }
+
+  int depth_ = 0;
+  int values_ = 0;
+};
 
 template <class Name, class Value>
 Json by_name(const std::map<Name, Value>& values) {
@@ -57,14 +89,9 @@ void read_by_name(const Json& object, std::map<Name, Value>& values) {
 }  // namespace
 
 Json parse_within_limits(std::string_view text) {
-  // Counting first bounds the parser's memory. The parser doesn't recurse, but what reads its result may.
-  const auto begins_value = [](char letter) { return letter == '[' || letter == '{' || letter == ','; };
-  if (std::ranges::count_if(text, begins_value) > kMostValues)
-    throw Json::other_error::create(501, fmt::format("it has over {} values", kMostValues), nullptr);
-  Json json = Json::parse(text);
-  if (is_deeper_than(json, kDeepest))
-    throw Json::other_error::create(501, fmt::format("it is nested over {} levels deep", kDeepest), nullptr);
-  return json;
+  SizeCheck check;
+  Json::sax_parse(text, &check);
+  return Json::parse(text);
 }
 
 std::string problem_text(const Json::exception& error) {

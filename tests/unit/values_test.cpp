@@ -44,8 +44,8 @@ TEST(Values, JsonFromOutsideIsLimitedInDepthAndSize) {
   EXPECT_NO_THROW(parse_within_limits(nested(32)));
   EXPECT_THROW(parse_within_limits(nested(33)), Json::other_error);
   const auto list = [](size_t values) { return Json(std::vector<int>(values)).dump(); };
-  EXPECT_EQ(parse_within_limits(list(1'000'000)).size(), 1'000'000);
-  EXPECT_THROW(parse_within_limits(list(1'000'001)), Json::other_error);
+  EXPECT_EQ(parse_within_limits(list(499'999)).size(), 499'999);  // the list is a value too
+  EXPECT_THROW(parse_within_limits(list(500'000)), Json::other_error);
 }
 
 TEST(Values, Sizes) {

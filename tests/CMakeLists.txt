@@ -63,7 +63,7 @@ target_link_libraries(fake_program PRIVATE ${CMAKE_DL_LIBS})
 add_executable(make_capsule capsules/make_capsule.cpp)
 target_link_libraries(make_capsule PRIVATE gpusoak_capsule_format)
 
-foreach(name assorted atomics block_race many_buffers millisecond missing_barrier stale_shared two_streams)
+foreach(name assorted atomics block_race many_buffers millisecond missing_barrier shared_sums stale_shared two_streams)
   add_executable(${name} programs/${name}.cu)
   target_compile_options(${name} PRIVATE -lineinfo)
   target_link_libraries(${name} PRIVATE CUDA::cudart_static)

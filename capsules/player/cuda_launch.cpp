@@ -17,8 +17,7 @@ class CudaLaunch final : public CudaCapsule {
   }
 
   void patch(Patcher& patcher, const Patches& patches) {
-    const KernelNode& node = recording().capsule.kernel();
-    delays_.emplace(patcher, nodes().module(node.module), kernel_.function(), node.symbol, patches);
+    delays_.emplace(patcher, nodes().module(recording().capsule.kernel().module), kernel_, patches);
   }
 
   uint32_t most_blocks_per_sm() const override { return kernel_.most_blocks_per_sm(); }
@@ -80,11 +79,11 @@ class CudaLaunch final : public CudaCapsule {
       playback.differences = gpu().download(differences_.get(), std::min(logged, kMostDifferences));
       playback.buffers = gpu().download(scores_.get(), recording().before.size());
     }
-    if (delays_ && conditions.watches_loads) playback.loads = loads_seen(*delays_, playback.differences);
+    if (delays_ && conditions.watches_accesses) playback.accesses = accesses_seen(*delays_, playback.differences);
   }
 
-  LoadsSeen loads_seen(Delays& delays, std::span<const Difference> differences) {
-    LoadsSeen seen = delays.read_loads();
+  AccessesSeen accesses_seen(Delays& delays, std::span<const Difference> differences) {
+    AccessesSeen seen = delays.read_accesses();
     for (const auto& [offset, actual, buffer] : differences) {
       const Bytes& after = recording().after[buffer];
       uint64_t mask = actual ^ unit_at(after.data(), after.size(), offset);

@@ -76,21 +76,24 @@ uint64_t Patcher::patch(CUmodule module, CUfunction function, const std::string&
   return first_pc;
 }
 
-Delays::Delays(Patcher& patcher, CUmodule module, CUfunction function, const std::string& symbol,
-               const Patches& patches) {
-  table_->first_pc = patcher.patch(module, function, symbol, patches, on_device_.get());
+Delays::Delays(Patcher& patcher, CUmodule module, const RecordedKernel& kernel, const Patches& patches) {
+  table_->first_pc = patcher.patch(module, kernel.function(), kernel.symbol(), patches, on_device_.get());
+  table_->shared_history = shared_history_.get();
+  table_->shared_words_per_block = kernel.used_shared_bytes() / sizeof(Word) + 1;
   GPUSOAK_CUDA(cudaMemcpy(on_device_.get(), table_.get(), sizeof(DelayTable), cudaMemcpyHostToDevice));
   GPUSOAK_CUDA(cudaDeviceSynchronize());
 }
 
 void Delays::begin_batch(const Conditions& conditions, cudaStream_t stream) {
   DelayTable::Choice& choice = table_->choice;
-  choice.watches_loads = conditions.watches_loads ? 1 : 0;
+  choice.watches = conditions.watches_accesses ? 1 : 0;
   std::ranges::fill(choice.delays, conditions.delayed ? 0 : 1);
   for (const uint32_t offset : conditions.delayed.value_or(std::vector<uint32_t>()))
     choice.delays[offset / kInstructionBytes] = 1;
   GPUSOAK_CUDA(cudaMemcpyAsync(&on_device_->choice, &choice, sizeof choice, cudaMemcpyHostToDevice, stream));
-  GPUSOAK_CUDA(cudaMemsetAsync(&on_device_->watch.trial, 0, sizeof(LoadWatch::OfTrial), stream));
+  if (!conditions.watches_accesses) return;
+  GPUSOAK_CUDA(cudaMemsetAsync(&on_device_->watch.trial, 0, sizeof(AccessWatch::OfTrial), stream));
+  GPUSOAK_CUDA(cudaMemsetAsync(shared_history_.get(), 0, sizeof(SharedHistory), stream));
 }
 
 void Delays::download() {
@@ -106,14 +109,17 @@ Execution Delays::execution() {
   return execution;
 }
 
-LoadsSeen Delays::read_loads() {
+AccessesSeen Delays::read_accesses() {
   download();
-  const LoadWatch& watch = table_->watch;
-  LoadsSeen seen{.stores_after_atomic = watch.stores_after_atomic != 0};
+  const AccessWatch& watch = table_->watch;
+  AccessesSeen seen{.stores_after_atomic = watch.stores_after_atomic != 0};
   for (uint32_t index = 0; index < kTabledInstructions; ++index) {
+    const uint32_t offset = index * kInstructionBytes;
+    if (watch.overwrites_atomics[index] != 0) seen.stores.push_back({offset, watch.trial.digests[index]});
     if (watch.is_load[index] == 0) continue;
-    seen.loads.push_back({index * kInstructionBytes, watch.trial.digests[index], watch.is_shared[index] != 0,
-                          watch.follows_atomic[index] != 0, watch.reads_target[index] != 0});
+    seen.loads.push_back({offset, watch.trial.digests[index], watch.is_shared[index] != 0,
+                          watch.follows_atomic[index] != 0, watch.reads_target[index] != 0,
+                          watch.feeds_atomic[index] != 0, watch.trial.sums[index]});
   }
   return seen;
 }

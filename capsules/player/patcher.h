@@ -5,6 +5,7 @@
 
 #include "capsules/player/delay_table.h"
 #include "capsules/player/player.h"
+#include "capsules/player/recorded_kernel.h"
 #include "kernels/core/cuda.h"
 #include "kernels/core/shared_library.h"
 
@@ -33,22 +34,23 @@ class Patcher {
 /// The delays of one loaded kernel.
 class Delays {
  public:
-  Delays(Patcher& patcher, CUmodule module, CUfunction function, const std::string& symbol, const Patches& patches);
+  Delays(Patcher& patcher, CUmodule module, const RecordedKernel& kernel, const Patches& patches);
 
   /// While the device is idle.
   void begin_batch(const Conditions& conditions, cudaStream_t stream);
   Execution execution();
   /// Of a batch of one trial that has watched them.
-  LoadsSeen read_loads();
+  AccessesSeen read_accesses();
   /// After that: whether an atomic has written the word at this address.
   bool is_target(uint64_t address) const {
-    return table_->watch.is_target[address / sizeof(Word) % LoadWatch::kWords] != 0;
+    return table_->watch.is_target[address / sizeof(Word) % AccessWatch::kWords] != 0;
   }
 
  private:
   void download();
 
   DeviceArray<DelayTable> on_device_ = device_array<DelayTable>(1);
+  DeviceArray<SharedHistory> shared_history_ = device_array<SharedHistory>(1);
   std::unique_ptr<DelayTable> table_ = std::make_unique<DelayTable>();
 };
 

@@ -31,7 +31,7 @@ struct Conditions {
   bool poison_unwritten = false;  ///< of a single launch
   /// Offsets of the patched instructions that delay. Without a list, all do.
   std::optional<std::vector<uint32_t>> delayed = {};
-  bool watches_loads = false;  ///< of a patched launch
+  bool watches_accesses = false;  ///< of a patched launch
   std::optional<Fault> fault = {};
 
   bool operator==(const Conditions&) const = default;
@@ -42,16 +42,25 @@ constexpr uint32_t kMostTrialsPerBatch = 4096;
 /// One instruction that reads memory, and is no atomic.
 struct WatchedLoad {
   uint32_t offset = 0;
-  uint32_t digest = 0;  ///< of what each thread has read there
+  uint32_t digest = 0;  ///< of what each thread has read there, apart from sums
   bool is_shared = false;
   bool follows_atomic = false;  ///< it has run after an atomic of its own block
   bool reads_target = false;    ///< it has read global memory that an atomic writes
+  bool feeds_atomic = false;    ///< an atomic on the same shared word has followed it, as in a loop that adds floats
+  uint32_t sums = 0;            ///< a digest of the shared words that it has read once atomics had finished with them
 };
 
-struct LoadsSeen {
+/// A plain store to shared memory that has come after other warps' atomics on its word, with no barrier between.
+struct WatchedStore {
+  uint32_t offset = 0;
+  uint32_t digest = 0;  ///< of where that was, and which warps
+};
+
+struct AccessesSeen {
   std::vector<WatchedLoad> loads = {};
   bool stores_after_atomic = false;            ///< to global memory, and in the same block
   std::set<uint32_t> buffers_off_target = {};  ///< that differ in a word which no atomic has written
+  std::vector<WatchedStore> stores = {};
 };
 
 struct WrongPiece {
@@ -65,7 +74,7 @@ struct Playback {
   uint32_t planted = 0;
   double device_seconds = 0;
 
-  std::optional<LoadsSeen> loads = {};
+  std::optional<AccessesSeen> accesses = {};
 
   // Of the first trial that differed.
   std::optional<WrongPiece> wrong_piece = {};  ///< of a step, in the first node that differed

@@ -13,6 +13,11 @@ class RecordedKernel {
   RecordedKernel(const KernelNode& node, CUmodule module, const Card& card);
 
   CUfunction function() const { return function_; }
+  const std::string& symbol() const { return node_.symbol; }
+  /// Static and dynamic, as it was launched.
+  uint32_t used_shared_bytes() const {
+    return attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) + node_.launch.shared_bytes;
+  }
   /// Gives it the split between L1 and shared memory that gpusoak's own kernels have, so that their poison is still
   /// there, and lets it be padded.
   void allow_all_shared_memory();

@@ -45,9 +45,9 @@ class SimulatedCapsule final : public LoadedCapsule {
       }
       all.digests.push_back(one.digests.front());
     }
-    if (conditions.watches_loads) {
+    if (conditions.watches_accesses) {
       const bool races = has_flaw("lost_update") || has_flaw("small_race");
-      all.loads = {{{kRacingInstruction, races ? dice_.word() : 0, true}}};
+      all.accesses = {{{kRacingInstruction, races ? dice_.word() : 0, true}}};
     }
     if (budget.trials > kMostTrialsPerBatch) std::this_thread::sleep_until(start + budget.time);
     all.device_seconds = std::chrono::duration<double>(Clock::now() - start).count();

@@ -100,12 +100,17 @@ struct MissingWait {
 
 /// What a kernel's atomics have to do with its differences.
 enum class Atomics {
-  unknown,     ///< it couldn't be patched
-  none,        ///< or it is a step, whose nodes with atomics aren't compared
-  only_order,  ///< explains them
-  race,        ///< a load that no atomic can have affected has read other values
+  unknown,        ///< it couldn't be patched
+  none,           ///< or it is a step, whose nodes with atomics aren't compared
+  only_order,     ///< explains them
+  racing_loads,   ///< a load that no atomic can have affected has read other values
+  racing_stores,  ///< a store has come before other warps' atomics in some trials, and after them in others
   unclear
 };
+
+constexpr bool is_race(Atomics atomics) {
+  return atomics == Atomics::racing_loads || atomics == Atomics::racing_stores;
+}
 
 struct CapsuleSweep {
   /// The undisturbed ones come first, by rising residency. The others have the highest residency that never differed,

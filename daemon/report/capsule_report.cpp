@@ -37,6 +37,13 @@ std::string difference_text(const BufferDifference& difference) {
                      difference.expected);
 }
 
+const char* lead_of_instructions(const CapsuleSweep& sweep) {
+  if (sweep.atomics == Atomics::racing_loads) return "These loads read other values from one trial to the next";
+  if (sweep.atomics == Atomics::racing_stores) return "These stores need a barrier between them and the atomics";
+  return sweep.is_narrowed ? "Delays at these places are enough to make it fail"
+                           : "Slowing these places a little is enough to make it fail";
+}
+
 std::string instructions_text(const CapsuleSweep& sweep, const SourceLines& source_lines) {
   constexpr size_t kNamed = 8;
   std::vector<std::string> places;
@@ -46,10 +53,7 @@ std::string instructions_text(const CapsuleSweep& sweep, const SourceLines& sour
   }
   const std::string more = places.size() > kNamed ? fmt::format(" and {} more", places.size() - kNamed) : "";
   places.resize(std::min(places.size(), kNamed));
-  const char* const lead = sweep.atomics == Atomics::race ? "These loads read other values from one trial to the next"
-                           : sweep.is_narrowed            ? "Delays at these places are enough to make it fail"
-                                                          : "Slowing these places a little is enough to make it fail";
-  return fmt::format("{}: {}{}.{}", lead, join(places), more,
+  return fmt::format("{}: {}{}.{}", lead_of_instructions(sweep), join(places), more,
                      source_lines.empty() ? " For source lines, compile with -lineinfo and have CUPTI installed." : "");
 }
 
@@ -74,7 +78,11 @@ std::vector<Dependence> dependences_of(const CapsuleSweep& sweep) {
   std::vector<Dependence> needs;
   const auto is_calm = [](const CapsuleRow& row) { return row.disturbance == Disturbance::none; };
   const auto first_wrong = std::ranges::find_if(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); });
-  if (sweep.atomics == Atomics::race)
+  if (sweep.atomics == Atomics::racing_stores)
+    needs.push_back(
+        {"racing_stores",
+         "A plain store to shared memory sometimes overwrites what other warps' atomics have written. It has a race."});
+  if (sweep.atomics == Atomics::racing_loads)
     needs.push_back(
         {"racing_loads", "It has atomics, but their order doesn't explain its differences. It has a race."});
   if (sweep.missing_wait) return {{name_of(Disturbance::stream_order), finding_of(sweep, sweep.rows.back())}};
@@ -103,7 +111,7 @@ std::vector<std::string> findings_of(const SweptCapsule& capsule) {
   if (outcome == CapsuleOutcome::same) findings.emplace_back("Every trial gave the same bits.");
   if (outcome == CapsuleOutcome::rounding)
     findings.emplace_back(
-        "It adds with atomics in no fixed order. Every load reads the same in each trial, so that is no race.");
+        "It adds with atomics in no fixed order. They are given the same values in each trial, so that is no race.");
   if (outcome == CapsuleOutcome::reordered)
     findings.emplace_back(
         "Its atomics hand out places in no fixed order. The values are always the same, so that is no race.");
@@ -179,7 +187,7 @@ std::string heading_of(const CapsuleIdentity& capsule) { return fmt::format("{} 
 }  // namespace
 
 CapsuleOutcome outcome_of(const CapsuleSweep& sweep) {
-  if (sweep.atomics == Atomics::race ||
+  if (is_race(sweep.atomics) ||
       std::ranges::any_of(sweep.rows, [&](const CapsuleRow& row) { return sweep.is_wrong(row); }))
     return CapsuleOutcome::differs;
   if (!sweep.crash.empty()) return CapsuleOutcome::crashed;

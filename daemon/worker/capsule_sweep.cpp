@@ -163,15 +163,15 @@ class Sweeper {
     }
     // In a cluster, an offset into shared memory doesn't say whose it is.
     if (runner_.recording().capsule.kernel().launch.cluster != Sides{}) return;
-    const Conditions watching{.blocks_per_sm = residency_, .poison_shared = ignores_poison_, .watches_loads = true};
+    const Conditions watching{.blocks_per_sm = residency_, .poison_shared = ignores_poison_, .watches_accesses = true};
     std::vector<Playback> trials;
     const auto end = Clock::now() + kWatchingTime;
     while (trials.size() < 2 || (trials.size() < kMostWatchedTrials && Clock::now() < end))
       trials.push_back(runner_.run(watching, {kRowTime, 1}, salts_.wide()));
-    const auto [atomics, racing_loads] = judge_atomics(trials);
+    const auto [atomics, racing] = judge_atomics(trials);
     // Some instructions that load can't be patched, and where the last of several atomics wins, the order is the race.
-    if (atomics == Atomics::race || likeness != Likeness::unlike) sweep_.atomics = atomics;
-    sweep_.instructions = racing_loads;
+    if (is_race(atomics) || likeness != Likeness::unlike) sweep_.atomics = atomics;
+    sweep_.instructions = racing;
   }
 
   bool fails_with(const std::optional<Instructions>& delayed) {

@@ -62,6 +62,22 @@ def test_the_order_of_atomics_is_told_from_a_race_as_small_as_rounding(node):
     assert any("neighbour =" in source_of(instruction) for instruction in race["instructions"]), race
 
 
+def test_sums_in_shared_memory_are_told_from_a_store_that_races_with_them(node):
+    found = sweep(node, "shared_sums")
+    assert {title: capsule["outcome"] for title, capsule in found.items()} == {
+        "float_sums": "rounding",
+        "double_sums": "rounding",
+        "histogram_by_block": "rounding",
+        "sum_under_lock": "rounding",
+        "sum_behind_other_barrier": "undecided",
+        "sum_cleared_late": "differs",
+        "sum_read_early": "undecided",
+    }, found
+    race = found["sum_cleared_late"]
+    assert race["needs"][0] == "racing_stores", race
+    assert ["a barrier is missing" in source_of(instruction) for instruction in race["instructions"]] == [True], race
+
+
 def test_a_recorded_program_is_unchanged_and_its_capsules_pass_and_catch_a_fault(node):
     result = run(node, "capture", "--output", "suite", "--match", "with_variables", "--match", "through", "--match", "on_", "--", PROGRAMS / "assorted", "3")
     assert (result.returncode, result.stdout) == (3, subprocess.run([PROGRAMS / "assorted"], capture_output=True, text=True).stdout)

@@ -39,13 +39,6 @@ __global__ void sum_with_race(const float* input, float* sum) {
   atomicAdd(&sum[threadIdx.x], values[threadIdx.x]);
 }
 
-template <class T>
-T* zeros(size_t count) {
-  T* const memory = allocate<T>(count);
-  check(cudaMemset(memory, 0, count * sizeof(T)));
-  return memory;
-}
-
 int main() {
   const float* const input = random_floats(kCount);
   launch(histogram, kBlocks, kThreads, nullptr, input, zeros<unsigned>(kBins));

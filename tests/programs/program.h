@@ -26,6 +26,13 @@ T* allocate(size_t count) {
   return static_cast<T*>(memory);
 }
 
+template <class T>
+T* zeros(size_t count) {
+  T* const memory = allocate<T>(count);
+  check(cudaMemset(memory, 0, count * sizeof(T)));
+  return memory;
+}
+
 /// Between 0 and 1.
 inline float* random_floats(size_t count) {
   std::vector<float> values(count);

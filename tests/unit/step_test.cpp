@@ -114,8 +114,8 @@ Atomics atomics_of(WatchedLoad load, bool does_vary, bool stores_after_atomic = 
   std::vector<Playback> trials;
   for (const uint32_t trial : {1, 2}) {
     load.digest = does_vary ? trial : 0;
-    const LoadsSeen seen{{load}, stores_after_atomic, is_off_target ? std::set<uint32_t>{0} : std::set<uint32_t>()};
-    trials.push_back({.digests = {trial}, .loads = seen, .buffers = {{.balance = 1}}});
+    const AccessesSeen seen{{load}, stores_after_atomic, is_off_target ? std::set<uint32_t>{0} : std::set<uint32_t>()};
+    trials.push_back({.digests = {trial}, .accesses = seen, .buffers = {{.balance = 1}}});
   }
   return judge_atomics(trials).atomics;
 }
@@ -124,11 +124,40 @@ TEST(Atomics, ALoadThatVariesIsARaceUnlessAnAtomicCanHaveReachedIt) {
   using enum Atomics;
   EXPECT_EQ(atomics_of({}, false), only_order);
   EXPECT_EQ(atomics_of({}, false, false, true), unclear);
-  EXPECT_EQ(atomics_of({}, true), race);
-  EXPECT_EQ(atomics_of({.is_shared = true}, true, true), race);
+  EXPECT_EQ(atomics_of({}, true), racing_loads);
+  EXPECT_EQ(atomics_of({.is_shared = true}, true, true), racing_loads);
   EXPECT_EQ(atomics_of({}, true, true), unclear);
   EXPECT_EQ(atomics_of({.reads_target = true}, true), unclear);
   EXPECT_EQ(atomics_of({.is_shared = true, .follows_atomic = true}, true), unclear);
+  EXPECT_EQ(atomics_of({.is_shared = true, .follows_atomic = true, .feeds_atomic = true}, true), only_order);
+}
+
+/// Of two trials with different results.
+AtomicsFinding finding_of(const AccessesSeen& first, const AccessesSeen& second) {
+  const std::vector<Playback> trials{{.digests = {1}, .accesses = first, .buffers = {{.balance = 1}}},
+                                     {.digests = {2}, .accesses = second, .buffers = {{.balance = 1}}}};
+  return judge_atomics(trials);
+}
+
+TEST(Atomics, ASumInSharedMemoryExplainsPlainOutputsOnlyIfItHasVaried) {
+  const auto with_sum = [](uint32_t sums, bool feeds_atomic = false) {
+    return AccessesSeen{.loads = {{.is_shared = true, .feeds_atomic = feeds_atomic, .sums = sums}},
+                        .buffers_off_target = {0}};
+  };
+  EXPECT_EQ(finding_of(with_sum(1), with_sum(2)).atomics, Atomics::only_order);
+  EXPECT_EQ(finding_of(with_sum(1), with_sum(1)).atomics, Atomics::unclear);
+  EXPECT_EQ(finding_of(with_sum(1, true), with_sum(2, true)).atomics, Atomics::unclear);
+}
+
+TEST(Atomics, AStoreRacesOnlyIfTheAtomicsThatItOverwritesVary) {
+  const auto overwriting = [](uint32_t digest) { return AccessesSeen{.stores = {{0x40, digest}}}; };
+  for (const AccessesSeen& first : {AccessesSeen(), overwriting(1)}) {
+    const AtomicsFinding finding = finding_of(first, overwriting(2));
+    EXPECT_EQ(finding.atomics, Atomics::racing_stores);
+    EXPECT_EQ(finding.racing, std::vector<uint32_t>{0x40});
+  }
+  // The kernel orders them by other means than a barrier of the whole block.
+  EXPECT_EQ(finding_of(overwriting(1), overwriting(1)).atomics, Atomics::only_order);
 }
 
 }  // namespace

@@ -51,8 +51,8 @@ SweptCapsule unswept(const CapsuleInfo& capsule, CapsuleOutcome outcome, const s
 
 SweptCapsule try_sweep(Workbench& bench, const Config& config, const CapsuleInfo& capsule) try {
   const CapsuleTask task{{capsule.name()}, capsule.task.file};
-  const Message answer = bench.run(CapsuleExperiment{
-      task, SweepOrder{task.subject, config.trials, config.command == Command::qualify, config.sanitizer}});
+  const Message answer =
+      bench.run({SweepOrder{task.subject, config.trials, config.command == Command::qualify, config.sanitizer}, task});
   if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer))
     return unswept(capsule, CapsuleOutcome::not_run, skipped->text);
   const auto& sweep = std::get<CapsuleSweep>(answer);

@@ -13,7 +13,7 @@ std::vector<CaptureEvent> make_capsules(Workbench& bench, const Capsule& capsule
         {CaptureEvent::skipped, capsule.wanted.empty() ? "the step" : capsule.title, "", why}};
   };
   try {
-    const Message answer = bench.run(order);
+    const Message answer = bench.run(order, kCapsuleMemory);
     if (const auto* refusal = std::get_if<CapsuleSkipped>(&answer)) return skipped(refusal->text);
     return std::get<CapsulesMade>(answer).events;
   } catch (const WorkerLost& error) {

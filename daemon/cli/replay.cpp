@@ -86,7 +86,7 @@ Replay replay_leg(Workbench& bench, const Config& config, const Incident& incide
     log::warning(
         "the incident is from another build (gpusoak {}, kernels {}), whose operands and machine code may differ",
         incident.versions.gpusoak, incident.versions.build);
-  return std::get<Replay>(bench.run(ReplayOrder{record_of(leg_of(incident)), false, config.trials}));
+  return std::get<Replay>(bench.run({ReplayOrder{record_of(leg_of(incident)), false, config.trials}}));
 }
 
 Replay replay_kernel(Workbench& bench, const Config& config, const Incident& incident, const Job& recorded) {
@@ -94,13 +94,13 @@ Replay replay_kernel(Workbench& bench, const Config& config, const Incident& inc
   const Shape shape = recorded.form->is_routine() ? recorded.shape() : Shape();
   const MemoryRequest memory{.bytes = shape.workspace_bytes + shape.workspace_bytes_per_slot * recorded.launch.grid};
   const bool whole_batch = incident.kind == IncidentKind::crash || incident.kind == IncidentKind::hang;
-  return std::get<Replay>(bench.run(ReplayOrder{record_of(recorded), whole_batch, config.trials}, memory));
+  return std::get<Replay>(bench.run(Experiment{ReplayOrder{record_of(recorded), whole_batch, config.trials}}, memory));
 }
 
 /// A capsule's crash fails no GPU.
 Replay replay_capsule(Workbench& bench, const Config& config, const Incident& incident) try {
   const CapsuleTask task{{incident.kernel}, config.find_capsule(incident.kernel)->task.file};
-  const Message answer = bench.run(CapsuleExperiment{task, ReplayOrder{incident, false, config.trials}});
+  const Message answer = bench.run({ReplayOrder{incident, false, config.trials}, task});
   if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer))
     throw Refusal(ExitCode::inconclusive, fmt::format("{} can't run: {}", incident.kernel, skipped->text));
   return std::get<Replay>(answer);

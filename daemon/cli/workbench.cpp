@@ -99,13 +99,9 @@ Assignment Workbench::assignment(const Order& order, const MemoryRequest& defaul
           .cublaslt = config_.cublaslt};
 }
 
-Message Workbench::run(const Experiment& experiment, const MemoryRequest& default_memory) {
-  return carry_out(assignment(experiment, default_memory));
-}
-
-Message Workbench::run(const CapsuleOrder& order) {
+Message Workbench::run(const Order& order, const MemoryRequest& default_memory) {
   for (uint32_t attempt = 1;; ++attempt) {
-    Message answer = carry_out(assignment(order, {.share = 0.9}));
+    Message answer = carry_out(assignment(order, default_memory));
     const auto* skipped = std::get_if<CapsuleSkipped>(&answer);
     if (skipped == nullptr || skipped->kind != CapsuleSkipped::address_taken || attempt == kAddressAttempts)
       return answer;

@@ -34,6 +34,8 @@ class WorkerLost : public Refusal {
   explicit WorkerLost(const std::string& what) : Refusal(ExitCode::inconclusive, what) {}
 };
 
+constexpr MemoryRequest kCapsuleMemory{.share = 0.9};
+
 class Workbench {
  public:
   /// Takes the GPU that --gpus names, else the one with the preferred UUID, else the first. Throws a Refusal if it is
@@ -42,9 +44,11 @@ class Workbench {
 
   const GpuIdentity& gpu() const { return gpu_.identity; }
   /// The worker's answer. The GPU is free afterwards, also when this throws a Refusal or a DeviceError.
-  Message run(const Experiment& experiment, const MemoryRequest& default_memory = {});
-  /// The same. If the capsule's addresses are taken, it tries again in a new worker.
-  Message run(const CapsuleOrder& order);
+  /// If a capsule's addresses are taken, it tries again in a new worker.
+  Message run(const Order& order, const MemoryRequest& default_memory);
+  Message run(const Experiment& experiment) {
+    return run(experiment, experiment.capsule ? kCapsuleMemory : MemoryRequest());
+  }
   ExperimentHeading heading() const;
 
  private:

@@ -8,20 +8,10 @@
 
 namespace gpusoak {
 
-struct CapsuleTask {
-  SubjectName subject = {};
-  std::string file = {};
-};
-
 /// The capsules take turns. Each has one, however short the time is.
 struct CapsuleSoak {
   std::vector<CapsuleTask> tasks = {};
   double seconds = 0;
-};
-
-struct CapsuleExperiment {
-  CapsuleTask task = {};
-  Experiment order = {};
 };
 
 /// Writes capsules into the folder: these nodes of a step or a draft as single launches, or without any, a draft's
@@ -36,8 +26,6 @@ struct CapsuleDraftOrder {
 struct CapsulesMade {
   std::vector<CaptureEvent> events = {};
 };
-
-using CapsuleOrder = std::variant<CapsuleSoak, CapsuleExperiment, CapsuleDraftOrder>;
 
 struct CapsuleSkipped {
   enum Kind {

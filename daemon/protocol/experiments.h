@@ -26,7 +26,15 @@ struct SelftestOrder {
   std::vector<LinkCheck> link_checks = {};
 };
 
-using Experiment = std::variant<SweepOrder, ReplayOrder, SelftestOrder>;
+struct CapsuleTask {
+  SubjectName subject = {};
+  std::string file = {};
+};
+
+struct Experiment {
+  std::variant<SweepOrder, ReplayOrder, SelftestOrder> order = {};
+  std::optional<CapsuleTask> capsule = {};  ///< without one, it is of gpusoak's own kernels
+};
 
 struct Cell {
   Job job = {};

@@ -19,9 +19,8 @@
 // The link worker is a worker whose Assignment has a LinkOrder. It answers Ready and a Topology. Each batch is an
 // Underway, a Running and a Crossed, and each pass ends with LinkPassDone. It obeys Stop, and goes on until then.
 //
-// A capsule worker is a worker whose Assignment has a CapsuleOrder. For a CapsuleSoak it speaks as any worker does,
-// sends CapsuleSkipped for what it can't run, and ends with CapsulesDone. The other orders end with their answer, or
-// with CapsuleSkipped.
+// A worker of capsules speaks as any other. It sends CapsuleSkipped for what it can't run, in place of an answer too,
+// and ends a CapsuleSoak with CapsulesDone.
 //
 // The monitor reads a Watch. It sends an Inventory at once and on each change, a Census on each change and every
 // second, and a Survey twice a second or when it gets SurveyNow. It exits after an Inventory with a problem.
@@ -69,7 +68,7 @@ struct Soak {
   Resumption resumption = {};
 };
 
-using Order = std::variant<Soak, Experiment, LinkOrder, CapsuleOrder>;
+using Order = std::variant<Soak, CapsuleSoak, LinkOrder, Experiment, CapsuleDraftOrder>;
 
 struct Assignment {
   Order order = {};
@@ -85,6 +84,12 @@ struct Assignment {
   std::string cublaslt = {};
   std::vector<SmSearch> searches = {};  ///< as the ledger has them, of the order's subjects
   std::string pci = {};                 ///< the card's slot, near which its worker's host memory belongs
+
+  /// It outlasts the deadline of a batch that may take this long.
+  Fault with_hang_time(Fault fault, double batch_seconds) const {
+    fault.hang_ms = static_cast<uint32_t>(1000 * (hang_seconds + batch_seconds + kHangMarginSeconds));
+    return fault;
+  }
 };
 
 struct Rest {

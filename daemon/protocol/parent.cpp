@@ -51,8 +51,9 @@ std::optional<Message> Parent::receive(std::chrono::milliseconds patience) {
   return message;
 }
 
-void Parent::obey_stop(std::chrono::milliseconds patience) {
-  if (receive(patience)) _exit(0);
+void Parent::send_unless_stopped(const Message& message) {
+  if (receive({})) _exit(0);
+  send(message);
 }
 
 Message Parent::receive() {

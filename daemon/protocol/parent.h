@@ -20,8 +20,8 @@ class Parent {
   void send(const Message& message);
   std::optional<Message> receive(std::chrono::milliseconds patience);
   Message receive();
-  /// Exits if Stop comes within this time. It is for a worker that is sent nothing else, and has no batch under way.
-  void obey_stop(std::chrono::milliseconds patience = {});
+  /// Exits instead if Stop has come. It is for a worker that is sent nothing else, and has no batch under way.
+  void send_unless_stopped(const Message& message);
 
  private:
   std::mutex sending_;

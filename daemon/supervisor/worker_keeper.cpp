@@ -31,7 +31,7 @@ void WorkerKeeper::start(Assignment assignment) {
   // Workers that each live briefly would otherwise all run the same launches.
   assignment.plan_seed += started_++;
   simulated_ = assignment.simulated.value_or(SimulatedGpu());
-  runs_capsules_ = std::holds_alternative<CapsuleOrder>(assignment.order);
+  runs_capsules_ = std::holds_alternative<CapsuleSoak>(assignment.order);
   resting_ = false;
   try {
     worker_ = std::make_unique<WorkerProcess>(spawn_, assignment, [this](const Message& message) {

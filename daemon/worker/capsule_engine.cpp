@@ -2,6 +2,7 @@
 
 #include "capsules/format/capsule_file.h"
 #include "daemon/worker/capsule_differences.h"
+#include "daemon/worker/capsule_sweep.h"
 
 namespace gpusoak {
 namespace {
@@ -17,9 +18,13 @@ Conditions conditions_for(const Launch& launch) {
 
 }  // namespace
 
-CapsuleEngine::CapsuleEngine(Player& player, const Assignment& assignment, std::span<const CapsuleTask> tasks,
-                             Listener listener)
-    : player_(player), assignment_(assignment), listener_(std::move(listener)), salts_(assignment.plan_seed, 1) {
+CapsuleEngine::CapsuleEngine(const Assignment& assignment, std::span<const CapsuleTask> tasks, Listener listener,
+                             const std::optional<std::string>& sanitizer)
+    : player_(assignment.simulated ? open_simulated_player(assignment.memory, *assignment.simulated)
+                                   : open_cuda_player(assignment.uuid, assignment.memory, sanitizer)),
+      assignment_(assignment),
+      listener_(std::move(listener)),
+      salts_(assignment.plan_seed, 1) {
   std::vector<Buffer> buffers;
   for (const CapsuleTask& task : tasks) {
     files_[task.subject] = task.file;
@@ -29,7 +34,7 @@ CapsuleEngine::CapsuleEngine(Player& player, const Assignment& assignment, std::
       continue;  // its turn reports it
     }
   }
-  player.reserve(buffers);
+  player_->reserve(buffers);
 }
 
 void CapsuleEngine::read_ahead(const SubjectName& subject) {
@@ -53,7 +58,7 @@ CapsuleRunner& CapsuleEngine::open(const SubjectName& subject) {
   // What has qualified is one content, and not whatever its file holds by now.
   if (SubjectName::of_capsule(recording.capsule.name(), subject.is_check()) != subject)
     throw BadCapsule(files_.at(subject) + " has been replaced by another capsule");
-  return runner_.emplace(player_, subject, std::move(recording), listener_);
+  return runner_.emplace(*player_, subject, std::move(recording), listener_);
 }
 
 CapsuleRunner& CapsuleEngine::load(const SubjectName& subject) {
@@ -64,9 +69,22 @@ CapsuleRunner& CapsuleEngine::load(const SubjectName& subject) {
   return runner;
 }
 
-void CapsuleEngine::set_aside(const SubjectName& subject) {
-  if (subject == latest_) runner_.reset();
-  files_.erase(subject);
+void CapsuleEngine::attempt(const std::function<void()>& use) try { use(); } catch (const UnsuitedCapsule& error) {
+  set_aside(CapsuleSkipped::unsuited, error);
+} catch (const AddressTaken& error) {
+  set_aside(CapsuleSkipped::address_taken, error);
+} catch (const BadCapsule& error) {
+  set_aside(CapsuleSkipped::unusable, error);
+} catch (const DeviceError& error) {
+  if (error.cause() != DeviceError::Cause::other && error.cause() != DeviceError::Cause::unknown) throw;
+  is_context_in_doubt_ = true;
+  set_aside(CapsuleSkipped::unusable, error);
+}
+
+void CapsuleEngine::set_aside(CapsuleSkipped::Kind kind, const std::exception& error) {
+  listener_(CapsuleSkipped{latest_, kind, error.what()});
+  runner_.reset();
+  files_.erase(latest_);
 }
 
 Result CapsuleEngine::plant(std::optional<FaultKind> kind) {
@@ -90,7 +108,7 @@ void CapsuleEngine::test_comparison() {
 Conditions CapsuleEngine::conditions_of(const TrialRecord& trial, const Budget& budget, const Placement& closed) {
   Conditions conditions = conditions_for(trial.launch);
   const double seconds = load(trial.subject()).longest_seconds(budget);
-  conditions.fault = aimed_at_any_result(fault_for(trial.subject(), assignment_, seconds), player_.card(), closed);
+  conditions.fault = aimed_at_any_result(fault_for(trial.subject(), assignment_, seconds), player_->card(), closed);
   return conditions;
 }
 
@@ -107,7 +125,7 @@ Result CapsuleEngine::test(const TrialRecord& trial, const Request& request) {
   if (result.tally.failures == 0 || trial.subject().is_reproducer()) return result;
   listener_(Flagged{result.trial});
   result.mismatch = confirm_mismatch(runner.recording(), playback);
-  result.evidence = {.failures = result.tally.failures, .search = SmSearch{result.trial, player_.card().sm_count}};
+  result.evidence = {.failures = result.tally.failures, .search = SmSearch{result.trial, player_->card().sm_count}};
   if (result.mismatch) return result;
   listener_(
       Dismissal{Resolution::unresolved, "in " + trial.kernel + ", the GPU flagged a result that the host finds right"});
@@ -124,6 +142,23 @@ Probe CapsuleEngine::probe(const TrialRecord& trial, const Placement& closed) {
     return Probe::Counts{playback.tally(), playback.device_seconds};
   };
   return {run, usual, runner.longest_seconds(usual), !runner.recording().capsule.has_cooperative_launch()};
+}
+
+Message CapsuleEngine::sweep(const SweepOrder& order) {
+  return sweep_capsule(open(order.subject), order, assignment_.plan_seed,
+                       aimed_at_any_result(fault_for(order.subject, assignment_), player_->card()));
+}
+
+Selftest CapsuleEngine::selftest(const SelftestOrder& order) {
+  constexpr uint32_t kPlantings = 3;
+  Selftest selftest;
+  for (const SubjectName& subject : order.checks) {
+    load(subject);
+    if (plant(std::nullopt).mismatch) throw BadCapsule("it differs with no fault planted");
+    score_faults(
+        kPlantings, [&](FaultKind kind) { return plant(kind); }, selftest.scores[subject.kernel()]);
+  }
+  return selftest;
 }
 
 }  // namespace gpusoak

@@ -9,7 +9,15 @@ namespace gpusoak {
 
 class CapsuleEngine final : public Engine {
  public:
-  CapsuleEngine(Player& player, const Assignment& assignment, std::span<const CapsuleTask> tasks, Listener listener);
+  /// `sanitizer` is as for open_cuda_player.
+  CapsuleEngine(const Assignment& assignment, std::span<const CapsuleTask> tasks, Listener listener,
+                const std::optional<std::string>& sanitizer = {});
+
+  /// If a capsule can't be run, it tells the listener why, and that one can't be asked for any more.
+  void attempt(const std::function<void()>& use);
+  bool has(const SubjectName& subject) const { return files_.contains(subject); }
+  /// After an error that may be a sticky one.
+  bool is_context_in_doubt() const { return is_context_in_doubt_; }
 
   /// Another thread reads its files, so that the GPU needn't wait for them.
   void read_ahead(const SubjectName& subject);
@@ -20,23 +28,21 @@ class CapsuleEngine final : public Engine {
   CapsuleRunner& open(const SubjectName& subject);
   /// The same, and it is loaded. Also throws AddressTaken.
   CapsuleRunner& load(const SubjectName& subject);
-  /// Which capsule the latest of those was for.
-  const SubjectName& latest() const { return latest_; }
-  /// It can't be asked for any more.
-  void set_aside(const SubjectName& subject);
-
-  /// One trial of the loaded capsule, with this kind of fault or with none. The supervisor hears of no suspicion.
-  Result plant(std::optional<FaultKind> kind);
 
   Result test(const TrialRecord& trial, const Request& request) override;
   Probe probe(const TrialRecord& trial, const Placement& closed) override;
-  OpenGpu& gpu() override { return player_; }
+  OpenGpu& gpu() override { return *player_; }
+  Message sweep(const SweepOrder& order) override;
+  Selftest selftest(const SelftestOrder& order) override;
 
  private:
   Conditions conditions_of(const TrialRecord& trial, const Budget& budget, const Placement& closed);
+  /// One trial of the loaded capsule, with this kind of fault or with none. The supervisor hears of no suspicion.
+  Result plant(std::optional<FaultKind> kind);
   void test_comparison();
+  void set_aside(CapsuleSkipped::Kind kind, const std::exception& error);
 
-  Player& player_;
+  std::unique_ptr<Player> player_;
   const Assignment& assignment_;
   Listener listener_;
   Dice salts_;
@@ -44,6 +50,7 @@ class CapsuleEngine final : public Engine {
   std::map<SubjectName, std::future<Recording>> being_read_;
   SubjectName latest_;
   std::optional<CapsuleRunner> runner_;
+  bool is_context_in_doubt_ = false;
 };
 
 }  // namespace gpusoak

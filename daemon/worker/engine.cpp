@@ -3,6 +3,7 @@
 #include <algorithm>
 
 namespace gpusoak {
+namespace {
 
 Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener) {
   constexpr double kDefaultSeconds = 10;
@@ -30,6 +31,18 @@ Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener
   return replay;
 }
 
+}  // namespace
+
+Message run_experiment(Engine& engine, const Experiment& experiment, const Listener& listener) {
+  if (const auto* order = std::get_if<SweepOrder>(&experiment.order)) return engine.sweep(*order);
+  if (const auto* order = std::get_if<SelftestOrder>(&experiment.order)) return engine.selftest(*order);
+  return replay(engine, std::get<ReplayOrder>(experiment.order), listener);
+}
+
+void refuse_unplanted(const std::string& check) {
+  throw Refusal(ExitCode::gpu_failed, check + " was wrong with no fault planted; run a burn-in");
+}
+
 void score_faults(uint32_t plantings, const std::function<Result(FaultKind)>& run, Scores& scores) {
   for (size_t kind = 0; kind < scores.size(); ++kind) {
     for (uint32_t i = 0; i < plantings; ++i) {
@@ -41,10 +54,8 @@ void score_faults(uint32_t plantings, const std::function<Result(FaultKind)>& ru
 
 std::optional<Fault> fault_for(const SubjectName& subject, const Assignment& assignment, double batch_seconds) {
   for (const auto& [fault, gpu, kernel, link, instruction] : assignment.injections) {
-    if (!subject.is_check() || !instruction.empty() || (!kernel.empty() && kernel != subject.kernel())) continue;
-    Fault planted = fault;
-    planted.hang_ms = static_cast<uint32_t>(1000 * (assignment.hang_seconds + batch_seconds + kHangMarginSeconds));
-    return planted;
+    if (subject.is_check() && instruction.empty() && (kernel.empty() || kernel == subject.kernel()))
+      return assignment.with_hang_time(fault, batch_seconds);
   }
   return std::nullopt;
 }

@@ -1,5 +1,5 @@
-// Runs a recorded trial again. Second opinions, rechecks, the search for an SM and replay go through this, whether the
-// trial is of a check, of the walk or of a capsule.
+// Second opinions, rechecks, the search for an SM, sweep, replay and selftest go through this, whether the trial is of
+// a check, of the walk or of a capsule.
 #pragma once
 
 #include "daemon/protocol/messages.h"
@@ -42,10 +42,17 @@ class Engine {
   /// Of a library or a capsule, for a batch that is kept off these SMs. It lasts until the next call, and throws alike.
   virtual Probe probe(const TrialRecord& trial, const Placement& closed) = 0;
   virtual OpenGpu& gpu() = 0;
+
+  /// A Sweep over launch shapes, or a CapsuleSweep over disturbances, since a capsule's shape is fixed.
+  virtual Message sweep(const SweepOrder& order) = 0;
+  virtual Selftest selftest(const SelftestOrder& order) = 0;
 };
 
-Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener);
+/// The answer to the parent. Throws a Refusal if this card can't do what is asked.
+Message run_experiment(Engine& engine, const Experiment& experiment, const Listener& listener);
 
+/// Without a clean trial first, a check that always fails would catch every planted fault.
+[[noreturn]] void refuse_unplanted(const std::string& check);
 /// Plants each kind of data fault this many times. `run` gives one trial with such a fault, as the host has judged it.
 void score_faults(uint32_t plantings, const std::function<Result(FaultKind)>& run, Scores& scores);
 

@@ -1,8 +1,9 @@
 #include "daemon/worker/link_worker.h"
 
-#include <fmt/core.h>
-
+#include "daemon/worker/engine.h"
 #include "daemon/worker/link_plan.h"
+#include "daemon/worker/pace.h"
+#include "daemon/worker/worker.h"
 
 namespace gpusoak {
 namespace {
@@ -42,7 +43,8 @@ class LinkWorker {
       test_comparisons();
       for (const LinkStep& step : plan_link_pass(order_, working, pass)) take(step);
       parent_.send(LinkPassDone{});
-      rest(working.empty() ? 10s : 0s);
+      if (working.empty()) pace_.idle_for(10s);
+      pace_.wait();
     }
   }
 
@@ -83,11 +85,9 @@ class LinkWorker {
   }
 
   std::optional<Fault> fault_for(LinkCheck check, const Pair& pair, double allowed_seconds) const {
-    for (LinkInjection injection : order_.injections) {
-      if (injection.check != check || injection.pair != pair) continue;
-      injection.fault.hang_ms =
-          static_cast<uint32_t>(1000 * (allowed_seconds + assignment_.hang_seconds + kHangMarginSeconds));
-      return injection.fault;
+    for (const LinkInjection& injection : order_.injections) {
+      if (injection.check == check && injection.pair == pair)
+        return assignment_.with_hang_time(injection.fault, allowed_seconds);
     }
     return std::nullopt;
   }
@@ -116,33 +116,29 @@ class LinkWorker {
                                word});
     }
     parent_.send(crossed);
-    rest(spent * (1 / assignment_.duty - 1));
+    pace_.count_batch(start);
+    pace_.wait();
   }
-
-  void rest(Seconds time) { parent_.obey_stop(std::chrono::floor<std::chrono::milliseconds>(time)); }
 
   Parent& parent_;
   const Assignment& assignment_;
   const LinkOrder& order_;
   Links& links_;
   Dice seeds_;
+  Pace pace_{parent_, assignment_.duty};
 };
 
 }  // namespace
 
 void carry_out(Parent& parent, const Assignment& assignment, const LinkOrder& order) {
-  // Static: unwinding would wait for a GPU that may be gone before the error is reported.
   static const std::unique_ptr<Links> links =
       order.simulated.empty() ? open_cuda_links(order.uuids) : open_simulated_links(order.simulated);
   LinkWorker(parent, assignment, order, *links).run();
 }
 
 Scores score_link_check(Links& links, LinkCheck check, uint64_t seed) {
-  // Without a clean batch first, a check that always fails would catch everything.
   const Crossing clean{check, {}, seed};
-  if (links.run({&clean, 1}, 0us, false).front().failures > 0)
-    throw Refusal(ExitCode::gpu_failed,
-                  fmt::format("{} was wrong with no fault planted; run a burn-in", name_of(check)));
+  if (links.run({&clean, 1}, 0us, false).front().failures > 0) refuse_unplanted(name_of(check));
   Scores scores;
   for (size_t kind = 0; kind < scores.size(); ++kind) scores[kind] = plant_on(links, 0, check, kDataFaults[kind], seed);
   return scores;

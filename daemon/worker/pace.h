@@ -14,7 +14,8 @@ class Pace {
   Pace(Parent& parent, double duty) : parent_(parent), duty_(duty) {}
 
   /// Returns once the next batch may start. It obeys Rest and Stop, and hands on any other message.
-  void wait(const std::function<void(const Message&)>& on_message);
+  void wait(const std::function<void(const Message&)>& on_message = [](const Message&) {});
+  void idle_for(Clock::duration time) { idle_until_ = Clock::now() + time; }
   /// A batch that started then has just ended.
   void count_batch(Clock::time_point start) {
     idle_until_ = start + std::chrono::duration_cast<Clock::duration>((Clock::now() - start) / duty_);

@@ -1,7 +1,8 @@
+#include "daemon/worker/selftest.h"
+
 #include <algorithm>
 
 #include "daemon/support/log.h"
-#include "daemon/worker/experiments.h"
 #include "daemon/worker/link_worker.h"
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
@@ -22,12 +23,7 @@ uint32_t sm_to_plant_on(Tester& tester, const Job& job, const Spread& spread) {
   return static_cast<uint32_t>(std::ranges::max_element(spread.sm_tiles) - std::begin(spread.sm_tiles));
 }
 
-[[noreturn]] void refuse_unplanted(const std::string& check) {
-  throw Refusal(ExitCode::gpu_failed, fmt::format("{} was wrong with no fault planted; run a burn-in", check));
-}
-
 void plant_faults(Tester& tester, const Job& job, uint32_t plantings, Scores& scores) {
-  // Without a clean trial first, a check that always fails would catch everything.
   Prepared clean = tester.prepare(job);
   const Finding unplanted = tester.run_and_idle(clean, kOneTrial);
   // A library algorithm that has just been set aside judges nothing.
@@ -78,7 +74,7 @@ Scores score_check(Tester& tester, const Kernel& kernel, const Form& form) {
 
 }  // namespace
 
-Selftest run_experiment(Tester& tester, const SelftestOrder& order, const Assignment& assignment) {
+Selftest selftest_checks(Tester& tester, const SelftestOrder& order, const Assignment& assignment) {
   const Roster roster = make_roster(tester.device().card(), order.checks);
   Selftest selftest{.lacking = roster.ready.lacking};
   for (const auto& [kernel, form] : roster.subjects) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "daemon/worker/experiments.h"
 #include "daemon/worker/roster.h"
 #include "kernels/plan/launch_space.h"
 
@@ -154,8 +153,7 @@ std::vector<Job> largest_failing(std::span<const Cell> cells) {
   return jobs;
 }
 
-/// No stress blocks and no shuffled threads: only grid, block size, occupancy and variant change.
-Sweep run_experiment(Tester& tester, const SweepOrder& order, const Assignment& assignment) {
+Sweep sweep_kernel(Tester& tester, const SweepOrder& order, const Assignment& assignment) {
   const Subject subject = runnable_subject(tester.device().card(), order.subject, assignment.allow_faults);
   // By default, slow launches get fewer trials.
   const Budget per_launch =

@@ -6,6 +6,9 @@
 
 namespace gpusoak {
 
+/// No stress blocks and no shuffled threads: only grid, block size, occupancy and variant change.
+Sweep sweep_kernel(Tester& tester, const SweepOrder& order, const Assignment& assignment);
+
 /// From the counts alone.
 std::vector<Dependence> needs_of(std::span<const Cell> cells);
 std::optional<Cell> smallest_failing(std::span<const Cell> cells);

@@ -1,267 +1,32 @@
-// The worker's loop. While one batch runs, a second thread prepares the next, and until that is ready the current one
-// is repeated, so the GPU never waits for a golden.
 #include "daemon/worker/worker.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
-#include <future>
-
-#include "daemon/protocol/parent.h"
-#include "daemon/support/exit.h"
 #include "daemon/support/log.h"
-#include "daemon/worker/auditor.h"
-#include "daemon/worker/capsule_worker.h"
-#include "daemon/worker/examiner.h"
-#include "daemon/worker/experiments.h"
-#include "daemon/worker/link_worker.h"
+#include "daemon/worker/capsule_engine.h"
+#include "daemon/worker/check_engine.h"
 #include "daemon/worker/process_setup.h"
-#include "daemon/worker/result.h"
-#include "daemon/worker/roster.h"
-#include "daemon/worker/walk.h"
 #include "kernels/gemm/matmul.h"
-#include "kernels/plan/launch_space.h"
 
 namespace gpusoak {
 namespace {
 
-using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
-
-constexpr uint32_t kStepsPerSelfTest = 256;
-constexpr Budget kFiller{20ms};
-constexpr Budget kRerun{100ms};
-constexpr int kRerunBatches = 3;
-constexpr size_t kMostInvestigated = 3;
-/// Checks that have failed get this share of each turn's time on top. More would starve the checks that haven't yet.
-constexpr double kRerunShare = 0.1;
-constexpr auto kWalkTurn = 200ms;
-
-uint64_t salt_of(const Assignment& assignment) {
-  return mix(assignment.plan_seed) ^ std::hash<std::string>()(assignment.uuid);
-}
-
-class Worker {
- public:
-  Worker(Parent& parent, const Assignment& assignment, const Soak& order, Device& device, std::span<const RowId> rows)
-      : parent_(parent),
-        assignment_(assignment),
-        goldens_(order.cache_dir, order.data_seed.value_or(assignment.plan_seed), order.data_seed.has_value(),
-                 [&](const Note& note) { parent.send(note); }),
-        tester_(
-            device, goldens_, salt_of(assignment), [this](const Message& message) { tell(message); }, order.fresh_seed),
-        engine_(tester_, assignment, salt_of(assignment)),
-        walk_(engine_.walk_tester(), Itinerary(rows, order.walked), tester_.listener()) {}
-
-  /// Runs a reproducer that is expected to take the context down with it.
-  void run_faulting(const Subject& subject) {
-    Prepared prepared = tester_.prepare(fit(tester_.device(), *subject.kernel, *subject.form, {}));
-    run_batch(prepared, {1s, 1}, "faulting", false);
-  }
-
-  [[noreturn]] void soak(const std::vector<Subject>& subjects, const Soak& order) {
-    goldens_.keep_rolling();
-    if (walk_.has_rows()) examiner_.paced([&] { walk_.touch_each(phase_name(Phase::cover)); });
-    Planner planner(tester_.device(), subjects, assignment_.plan_seed, std::optional<Seconds>(order.burn_in_seconds),
-                    order.resumption);
-    TimeSpent spent;
-    const auto prepare_next = [&](std::optional<Turn> finished) {
-      return std::async(std::launch::async, [&, spent, finished = std::move(finished)]() mutable {
-        finished.reset();  // destroying graphs takes a while too
-        return next_turn(planner, spent);
-      });
-    };
-    Turn turn = next_turn(planner, spent);
-    std::future<Turn> next = prepare_next(std::nullopt);
-    for (uint32_t steps = 0;; ++steps) {
-      const auto start = Clock::now();
-      if (steps % kStepsPerSelfTest == 0) self_tests_due_ = {Data::cached, Data::fresh};
-      position_ = turn.step.position;
-      take_turn(turn);
-      while (next.wait_for(0s) != std::future_status::ready) {
-        run_step(turn, {std::min(kFiller.time, turn.step.budget.time)}, false);
-      }
-      const auto end = Clock::now();
-      spent.add(turn.step.phase, end - start);
-      if (planner.owes_walk(turn.step, spent)) {
-        examiner_.paced([&] { walk_.walk(kWalkTurn, phase_name(Phase::walk)); });
-        spent.add(Phase::walk, Clock::now() - end);
-      }
-      next = prepare_next(std::exchange(turn, next.get()));
-    }
-  }
-
- private:
-  struct Turn {
-    Step step;
-    Prepared prepared;
-  };
-
-  static const char* phase_name(Phase phase) { return kPhaseNames[static_cast<int>(phase)]; }
-
-  void tell(const Message& message) {
-    const auto* const running = std::get_if<Running>(&message);
-    if (running == nullptr) return parent_.send(message);
-    parent_.send(Running{running->trial, running->phase, running->expected_seconds, position_});
-  }
-
-  Turn next_turn(Planner& planner, const TimeSpent& spent) {
-    for (int refused = 0;; ++refused) {
-      Step step = planner.next(spent);
-      step.job = tester_.speeds().sized(tester_.device(), step.job);
-      try {
-        return {step, tester_.prepare(engine_.with_fault(step.job, step.budget))};
-      } catch (const UnsupportedJob& error) {
-        if (refused == 100) throw;
-        parent_.send(Note{Note::warning, fmt::format("skipped {} ({}): {}", step.job.kernel->name,
-                                                     launch_text(record_of(step.job)), error.what())});
-      }
-    }
-  }
-
-  void take_turn(Turn& turn) {
-    const Step& step = turn.step;
-    const Job& job = turn.prepared.job;
-    const auto start = Clock::now();
-    do {
-      run_step(turn, step.budget, step.rated_after && Clock::now() - start >= *step.rated_after);
-      std::this_thread::sleep_for(step.rest);
-    } while (Clock::now() - start < step.duration);
-    const Seconds spent = Clock::now() - start;
-    judge_audits();
-    examiner_.search(spent);
-    if (step.phase == Phase::sustained) return;
-
-    if (self_tests_due_.contains(job.data) && !job.form->is_reproducer() && job.shape().wait == 0ms) {
-      tester_.test_comparison(turn.prepared);
-      self_tests_due_.erase(job.data);
-    }
-    for (const Job& failed : std::exchange(uninvestigated_, {})) investigate(failed);
-    if (!suspects_.empty() && step.allows_reruns()) rerun_time_ += kRerunShare * spent;
-    if (rerun_time_ < kRerun.time) return;
-    Job suspect = suspects_[suspect_turns_++ % suspects_.size()];
-    if (suspect.data == Data::repeated) suspect.data = Data::fresh;
-    rerun(suspect, std::chrono::duration_cast<std::chrono::microseconds>(std::exchange(rerun_time_, {})));
-  }
-
-  /// The failing launch on every SM at once. Rotation brings the failing tile to each of them.
-  Job on_every_sm(const Job& failed) const {
-    const Wish wish{failed.problem.variant, std::max(failed.launch.grid, tester_.device().card().sm_count),
-                    failed.launch.block, failed.launch.blocks_per_sm};
-    Job job = failed;
-    job.launch.grid = fit(tester_.device(), *failed.kernel, *failed.form, wish).launch.grid;
-    return engine_.with_fault(job, kRerun);
-  }
-
-  /// With new data.
-  void rerun(const Job& failed, std::chrono::microseconds time) {
-    try {
-      Prepared again = tester_.prepare(on_every_sm(failed));
-      run_batch(again, {time}, "diagnosis", false);
-    } catch (const UnsupportedJob&) {
-      return;  // its algorithms have been set aside since
-    }
-  }
-
-  /// With the data that failed.
-  void investigate(const Job& failed) {
-    Prepared again = tester_.prepare_exact(on_every_sm(failed));
-    for (int i = 0; i < kRerunBatches; ++i) run_batch(again, kRerun, "diagnosis", false);
-  }
-
-  void run_batch(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
-    examiner_.paced([&] { run_and_report(prepared, budget, phase, rated); });
-  }
-
-  /// One batch of a turn, or as many as accompany one launch of the walk.
-  void run_step(Turn& turn, const Budget& budget, bool rated) {
-    Prepared& prepared = turn.prepared;
-    const char* const phase = phase_name(turn.step.phase);
-    if (prepared.job.launch.stress != Stress::walk) return run_batch(prepared, budget, phase, rated);
-    const auto companion = [&](std::chrono::microseconds time) { run_and_report(prepared, {time}, phase, false); };
-    const uint32_t legs = prepared.job.kernel->load.beside_walk.value_or(BesideWalk()).legs_at_once;
-    examiner_.paced([&] { walk_.walk_beside(companion, legs, budget.time, phase); });
-  }
-
-  void run_and_report(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
-    const Finding finding = tester_.run(prepared, budget, phase);
-    const Job& job = prepared.job;
-    report(finding.mismatch ? finding.trial_of(job, finding.mismatch->trial) : job, finding, rated);
-
-    const Outcome& outcome = finding.outcome;
-    if (job.data == Data::fresh && !outcome.last_majority.empty() && tester_.can_audit(job)) {
-      auditor_.offer({finding.trial_of(job, outcome.trials - 1), outcome.last_majority});
-    }
-  }
-
-  void judge_audits() {
-    for (const auto& [trial, words] : auditor_.take_doubted()) {
-      const Finding finding = tester_.judge_doubt(trial, words);
-      if (finding.mismatch) report(trial, finding, false);
-    }
-  }
-
-  void report(const Job& job, const Finding& finding, bool rated) {
-    examiner_.report(result_of(tester_.device().card(), job, finding, rated));
-  }
-
-  void suspect(const Result& result) {
-    if (result.trial.is_leg() || result.mismatch.value_or(Mismatch()).like_rounding) return;
-    const Job job = job_of(result.trial);
-    if (std::ranges::count(suspects_, job.kernel, &Job::kernel) > 0) return;
-    suspects_.push_back(job);
-    // A GPU that fails everything would otherwise never finish its first pass.
-    if (suspects_.size() <= kMostInvestigated) uninvestigated_.push_back(job);
-  }
-
-  Parent& parent_;
-  const Assignment& assignment_;
-  std::optional<PlanPosition> position_;
-  GoldenPool goldens_;
-  Tester tester_;
-  CheckEngine engine_;
-  InstructionWalk walk_;
-  Examiner examiner_{parent_, assignment_, engine_, [this](const Result& result) { suspect(result); }};
-  Auditor auditor_{[this](const Job& trial) { parent_.send(Doubted{record_of(trial)}); }};
-  std::set<Data> self_tests_due_;
-  std::vector<Job> suspects_;
-  std::vector<Job> uninvestigated_;
-  size_t suspect_turns_ = 0;
-  Seconds rerun_time_{0};  ///< that they are owed
-};
-
-Device& open_device(const Assignment& assignment) {
-  // Static, like the worker: unwinding would wait for a GPU that may be gone before the error is reported.
-  static const std::unique_ptr<Device> device = assignment.simulated
-                                                    ? open_simulated_device(assignment.memory, *assignment.simulated)
-                                                    : open_cuda_device(assignment.uuid, assignment.memory);
-  return *device;
-}
-
-void carry_out(Parent& parent, const Assignment& assignment, const Soak& order) {
-  const bool has_near_memory = assignment.simulated || prefer_memory_near(assignment.pci);
-  Device& device = open_device(assignment);
-  Roster roster = make_roster(device.card(), order.subjects);
-  static Worker worker(parent, assignment, order, device, roster.rows);
-  roster.ready.has_near_memory = has_near_memory;
-  roster.ready.one_shot = assignment.allow_faults && !roster.faulting.empty();
-  parent.send(roster.ready);
-  if (roster.ready.one_shot) return worker.run_faulting(roster.faulting.front());
-  if (roster.subjects.empty()) throw DeviceError("none of the selected kernels can run on this GPU");
-  worker.soak(roster.subjects, order);
-}
-
-void carry_out(Parent& parent, const Assignment& assignment, const Experiment& order) {
-  Device& device = open_device(assignment);
+void carry_out(Parent& parent, const Assignment& assignment, const Experiment& experiment) {
   log::set_tag(assignment.simulated.has_value(), !assignment.injections.empty());
-  const auto tell = [&](const Message& message) {
-    parent.obey_stop();
-    parent.send(message);
+  const Listener tell = [&](const Message& message) { parent.send_unless_stopped(message); };
+  const auto answer = [&](Engine& engine) {
+    parent.send(Ready{engine.gpu().card()});
+    parent.send(run_experiment(engine, experiment, tell));
   };
-  static GoldenPool goldens("", assignment.plan_seed, true, [&](const Note& note) { parent.send(note); });
-  static Tester tester(device, goldens, assignment.plan_seed, tell);
-  parent.send(Ready{device.card()});
-  parent.send(std::visit([&](const auto& each) { return Message(run_experiment(tester, each, assignment)); }, order));
+  if (experiment.capsule) {
+    const auto* sweep = std::get_if<SweepOrder>(&experiment.order);
+    static CapsuleEngine engine(assignment, {&*experiment.capsule, 1}, tell,
+                                sweep != nullptr ? std::optional(sweep->sanitizer) : std::nullopt);
+    engine.attempt([&] { answer(engine); });
+  } else {
+    static CheckEngine engine(assignment, {.data_seed = assignment.plan_seed}, assignment.plan_seed, tell);
+    answer(engine);
+  }
 }
 
 void work(Parent& parent, const Assignment& assignment) {

@@ -1,42 +1,36 @@
 #include "metrics/page.h"
 
-#include <prometheus/counter.h>
-#include <prometheus/gauge.h>
-#include <prometheus/registry.h>
+#include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
 namespace gpusoak {
 
-struct MetricsPage::Registry {
-  template <class Metric>
-  using Families = std::map<std::string_view, prometheus::Family<Metric>*>;
-
-  template <class Metric, class Builder>
-  prometheus::Family<Metric>& find(Families<Metric>& families, const Family& family, Builder builder) {
-    auto& entry = families[family.name];
-    if (entry == nullptr)
-      entry = &builder().Name(std::string("gpusoak_") + family.name).Help(family.help).Register(all);
-    return *entry;
-  }
-
-  prometheus::Registry all;
-  Families<prometheus::Counter> counters;
-  Families<prometheus::Gauge> gauges;
+/// As the serializer takes them. The library's registry would check, hash and copy each series on its way there.
+struct MetricsPage::Families {
+  std::vector<prometheus::MetricFamily> all;
+  std::map<std::string_view, size_t> places;
 };
 
-MetricsPage::MetricsPage() : registry_(std::make_unique<Registry>()) {}
+MetricsPage::MetricsPage() : families_(std::make_unique<Families>()) {}
 
 MetricsPage::~MetricsPage() = default;
 
 void MetricsPage::add_series(const Family& family, double value, Labels labels) {
-  labels.insert(common_.begin(), common_.end());
-  if (std::string_view(family.name).ends_with("_total")) {
-    registry_->find(registry_->counters, family, prometheus::BuildCounter).Add(labels).Increment(value);
-  } else {
-    registry_->find(registry_->gauges, family, prometheus::BuildGauge).Add(labels).Set(value);
+  using prometheus::MetricType;
+  const auto [place, is_new] = families_->places.try_emplace(family.name, families_->all.size());
+  if (is_new) {
+    families_->all.push_back({std::string("gpusoak_") + family.name,
+                              family.help,
+                              place->first.ends_with("_total") ? MetricType::Counter : MetricType::Gauge,
+                              {}});
   }
+  prometheus::ClientMetric& series = families_->all[place->second].metric.emplace_back();
+  series.counter.value = series.gauge.value = value;
+  labels.insert(common_.begin(), common_.end());
+  series.label.reserve(labels.size());
+  for (auto& [name, text] : labels) series.label.push_back({name, std::move(text)});
 }
 
-std::string MetricsPage::text() const { return prometheus::TextSerializer().Serialize(registry_->all.Collect()); }
+std::string MetricsPage::text() const { return prometheus::TextSerializer().Serialize(families_->all); }
 
 }  // namespace gpusoak

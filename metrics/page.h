@@ -24,6 +24,7 @@ class MetricsPage {
   /// Later series carry these labels as well as their own.
   void set_common_labels(Labels labels) { common_ = std::move(labels); }
 
+  /// Each series is added once.
   template <class Number>
   void add(const Family& family, Number value, Labels labels = {}) {
     add_series(family, static_cast<double>(value), std::move(labels));
@@ -34,8 +35,8 @@ class MetricsPage {
  private:
   void add_series(const Family& family, double value, Labels labels);
 
-  struct Registry;
-  std::unique_ptr<Registry> registry_;
+  struct Families;
+  std::unique_ptr<Families> families_;
   Labels common_;
 };
 

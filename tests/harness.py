@@ -63,6 +63,7 @@ class Scrape:
     def __init__(self, text: str) -> None:
         self.text = text
         self.samples = [(name, dict(LABEL.findall(labels)), float(value)) for name, labels, value in SAMPLE.findall(text)]
+        assert len({(name, labels) for name, labels, _ in SAMPLE.findall(text)}) == len(self.samples), "a series stands twice"
 
     def values(self, name: str, **labels: object) -> list[float]:
         wanted = {key: str(value) for key, value in labels.items()}.items()

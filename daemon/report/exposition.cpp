@@ -1,4 +1,4 @@
-// The Prometheus families. The registry is filled anew for each scrape, so a series that has no value is simply absent.
+// The Prometheus families. The page is filled anew for each scrape, so a series that has no value is simply absent.
 #include <algorithm>
 
 #include "daemon/ledger/xids.h"

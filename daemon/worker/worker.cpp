@@ -46,6 +46,7 @@ void work(Parent& parent, const Assignment& assignment) {
 
 void run_worker() {
   drop_capabilities();
+  yield_to_supervisor();
   Parent parent("gpusoak-worker");
   const auto assignment = std::get<Assignment>(parent.receive());
   try {

@@ -150,3 +150,11 @@ def test_the_load_pauses_while_a_card_is_too_hot(node, flag, limit):
     assert daemon.scrape().sum("trials_total", gpu=0) == trials
     heat(limit - 5)
     wait_until(lambda: daemon.scrape().sum("trials_total", gpu=0) > trials)
+
+
+def test_workers_run_at_a_lower_priority_than_the_supervisor_and_the_monitor(node):
+    daemon = node.start("serve --simulate 1 --kernels rmsd")
+    daemon.wait_for_verdict("pass")
+    (worker,), (monitor,) = daemon.children("worker"), daemon.children("monitor")
+    own, of_monitor, of_worker = (os.getpriority(os.PRIO_PROCESS, pid) for pid in (daemon.pid, monitor, worker))
+    assert own == of_monitor and of_worker == min(own + 10, 19)

@@ -46,6 +46,12 @@ def is_alive(pid: int) -> bool:
     return process_fields(pid)[:1] not in ([], ["Z"])
 
 
+def has_threads(pid: int) -> bool:
+    """A process is a zombie as soon as its first thread has ended, but the last one closes its files."""
+    fields = process_fields(pid)
+    return bool(fields) and (fields[0] != "Z" or int(fields[17]) > 1)
+
+
 def children(pid: int, name: str = "") -> list[int]:
     listing = subprocess.run(["pgrep", "-P", str(pid), f"gpusoak-{name}"], capture_output=True, check=False)
     return [int(child) for child in listing.stdout.split()]
@@ -146,5 +152,9 @@ class Process:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self.popen.poll() is None:
-            self.finish(signal.SIGKILL)
+        if self.popen.poll() is not None:
+            return
+        workers = self.children("worker")
+        self.finish(signal.SIGKILL)
+        # The next daemon would step aside for a worker that is still freeing its GPU.
+        wait_until(lambda: not any(map(has_threads, workers)))

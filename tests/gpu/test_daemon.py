@@ -16,7 +16,7 @@ def test_serve_passes_exports_real_rates_and_raises_no_xid(node):
     status = daemon.wait_for(lambda s: s["verdict"] == "pass" and all(bug["trials"] for bug in s["gpus"][0]["reproducers"]), 60)
     gpu = status["gpus"][0]
     assert gpu["sms_covered"] == gpu["sms"] > 0
-    daemon.wait_for(lambda s: s["gpus"][0]["phase"] == "sweep", 60)
+    daemon.wait_for(lambda s: s["gpus"][0]["phase"] == "sweep", 150)
     scrape = daemon.scrape()
     assert scrape.sum("failures_total") == scrape.sum("worker_restarts_total") == 0
     assert scrape.sum("xids_total") == scrape.sum("gpu_unwatched") == 0

@@ -43,10 +43,6 @@ def process_fields(pid: int) -> list[str]:
 
 
 def is_alive(pid: int) -> bool:
-    return process_fields(pid)[:1] not in ([], ["Z"])
-
-
-def has_threads(pid: int) -> bool:
     """A process is a zombie as soon as its first thread has ended, but the last one closes its files."""
     fields = process_fields(pid)
     return bool(fields) and (fields[0] != "Z" or int(fields[17]) > 1)
@@ -68,8 +64,9 @@ def resident_mib(pid: int) -> float:
 class Scrape:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.samples = [(name, dict(LABEL.findall(labels)), float(value)) for name, labels, value in SAMPLE.findall(text)]
-        assert len({(name, labels) for name, labels, _ in SAMPLE.findall(text)}) == len(self.samples), "a series stands twice"
+        found = SAMPLE.findall(text)
+        assert len({(name, labels) for name, labels, _ in found}) == len(found), "a series stands twice"
+        self.samples = [(name, dict(LABEL.findall(labels)), float(value)) for name, labels, value in found]
 
     def values(self, name: str, **labels: object) -> list[float]:
         wanted = {key: str(value) for key, value in labels.items()}.items()
@@ -157,4 +154,4 @@ class Process:
         workers = self.children("worker")
         self.finish(signal.SIGKILL)
         # The next daemon would step aside for a worker that is still freeing its GPU.
-        wait_until(lambda: not any(map(has_threads, workers)))
+        wait_until(lambda: not any(map(is_alive, workers)))

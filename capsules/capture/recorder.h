@@ -3,15 +3,13 @@
 
 #include "capsules/capture/snapshot.h"
 #include "capsules/format/capture_journal.h"
+#include "kernels/core/interface.h"
 
 namespace gpusoak {
 
-class CapsuleRecorder {
+class CapsuleRecorder : public Interface {
  public:
   CapsuleRecorder(const CaptureOrder& order, ProgramState& program) : order_(order), program_(program) {}
-  CapsuleRecorder(const CapsuleRecorder&) = delete;
-  CapsuleRecorder& operator=(const CapsuleRecorder&) = delete;
-  virtual ~CapsuleRecorder() = default;
 
   virtual void enter(const DriverCall& call) = 0;
   virtual void leave(const DriverCall& call, bool succeeded) = 0;

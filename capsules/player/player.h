@@ -92,13 +92,8 @@ struct Execution {
 };
 
 /// A capsule on a GPU. Only one is there at a time, since they may want the same addresses.
-class LoadedCapsule {
+class LoadedCapsule : public Interface {
  public:
-  LoadedCapsule() = default;
-  LoadedCapsule(const LoadedCapsule&) = delete;
-  LoadedCapsule& operator=(const LoadedCapsule&) = delete;
-  virtual ~LoadedCapsule() = default;
-
   /// As many as the recorded launch had.
   virtual uint32_t most_blocks_per_sm() const = 0;
   virtual Playback run(const Conditions& conditions, const Budget& budget, uint64_t salt) = 0;
@@ -110,13 +105,8 @@ class LoadedCapsule {
 };
 
 /// A step or a draft on a GPU, whose nodes the host runs one at a time. Beside the memory it has a copy of it.
-class Stepper {
+class Stepper : public Interface {
  public:
-  Stepper() = default;
-  Stepper(const Stepper&) = delete;
-  Stepper& operator=(const Stepper&) = delete;
-  virtual ~Stepper() = default;
-
   /// The memory and its copy become as they were recorded, which they are at first too.
   virtual void start_again() = 0;
   /// Returns the seconds that it took. Of the conditions, the stress and the other SMs count.

@@ -8,8 +8,6 @@
 namespace gpusoak {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr uint32_t kTrialsPerBatch = 20;
 constexpr uint32_t kInstructions = 24;
 constexpr uint32_t kRacingInstruction = 0x120;

@@ -18,7 +18,6 @@ namespace gpusoak {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr double kUsualTimeout = 10;  // in seconds
 

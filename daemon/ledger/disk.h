@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "daemon/ledger/ledger.h"
+#include "kernels/core/interface.h"
 
 namespace gpusoak {
 
@@ -38,13 +39,8 @@ struct Others {
 };
 
 /// Any call may block, but for flag_in_memory(). That one may also come from another thread.
-class Disk {
+class Disk : public Interface {
  public:
-  Disk() = default;
-  Disk(const Disk&) = delete;
-  Disk& operator=(const Disk&) = delete;
-  virtual ~Disk() = default;
-
   virtual std::string name() const = 0;
   /// Takes a pair of flags for this process. Returns why evidence may have been lost, or nothing.
   virtual std::string join() = 0;

@@ -13,13 +13,8 @@ struct Processes {
   bool lists_mps_clients = true;
 };
 
-class Sensor {
+class Sensor : public Interface {
  public:
-  Sensor() = default;
-  Sensor(const Sensor&) = delete;
-  Sensor& operator=(const Sensor&) = delete;
-  virtual ~Sensor() = default;
-
   virtual Inventory inventory() = 0;
   /// Of the GPUs in the last inventory. Readings that are slow to get and to change are renewed only if `thorough`.
   virtual Survey survey(bool thorough) = 0;

@@ -9,13 +9,8 @@
 namespace gpusoak {
 
 /// Nothing here ever waits for the child, which may be stuck in the driver and unable to die. Destroying it kills it.
-class Child {
+class Child : public Interface {
  public:
-  Child() = default;
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-  virtual ~Child() = default;
-
   virtual void send(const Message& message) = 0;
   /// What it has sent already is still delivered.
   virtual void kill() = 0;

@@ -28,15 +28,10 @@ struct MetLimit {
   bool was_undisturbed = false;  ///< by jobs and holds
 };
 
-class RunPolicy {
+class RunPolicy : public Interface {
  public:
   /// It follows later changes of the config.
   static std::unique_ptr<RunPolicy> of(const Config& config);
-
-  RunPolicy() = default;
-  RunPolicy(const RunPolicy&) = delete;
-  RunPolicy& operator=(const RunPolicy&) = delete;
-  virtual ~RunPolicy() = default;
 
   /// Whether the run ends by itself, with a verdict on that run alone. Otherwise it is a service.
   virtual bool has_end() const = 0;

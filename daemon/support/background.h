@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "daemon/support/event_loop.h"
+#include "kernels/core/interface.h"
 
 namespace gpusoak {
 
@@ -14,13 +15,8 @@ struct Errand {
   std::function<void()> then;  ///< in the loop, unless the Background is gone by then
 };
 
-class Background {
+class Background : public Interface {
  public:
-  Background() = default;
-  Background(const Background&) = delete;
-  Background& operator=(const Background&) = delete;
-  virtual ~Background() = default;
-
   /// Only once the last errand has come back.
   virtual void run(Errand errand) = 0;
 };

@@ -10,8 +10,6 @@
 namespace gpusoak {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr int kRestPerWork = 19;
 
 }  // namespace

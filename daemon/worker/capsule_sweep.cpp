@@ -11,8 +11,6 @@ namespace gpusoak {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
 using Instructions = std::vector<uint32_t>;
 
 /// Unless the user names a number of trials, a row ends at whichever comes first.

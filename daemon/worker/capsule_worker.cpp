@@ -8,8 +8,6 @@ namespace gpusoak {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
 
 constexpr Budget kShortBatch{5ms};
 /// Loading a capsule leaves the GPU idle for some tens of milliseconds.

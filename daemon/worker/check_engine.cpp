@@ -15,7 +15,7 @@ CheckEngine::CheckEngine(const Assignment& assignment, const Soak& data, uint64_
       tester_(*device_, goldens_, salt, listener, data.fresh_seed),
       salts_(salt),
       walk_tester_(open_walker(device_->card()), device_->card(), {assignment.injections, salt},
-                   WalkTester::Seconds(assignment.hang_seconds), listener) {}
+                   Seconds(assignment.hang_seconds), listener) {}
 
 Job CheckEngine::with_fault(Job job, const Budget& budget, const Placement& closed) const {
   job.fault = fault_for(SubjectName::of_form(job.kernel->name, job.form->name), assignment_,

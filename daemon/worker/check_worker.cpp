@@ -18,7 +18,6 @@ namespace gpusoak {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr uint32_t kStepsPerSelfTest = 256;
 constexpr Budget kFiller{20ms};

@@ -29,13 +29,8 @@ struct Probe {
   bool can_be_confined = true;
 };
 
-class Engine {
+class Engine : public Interface {
  public:
-  Engine() = default;
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
-  virtual ~Engine() = default;
-
   /// One batch, whose deadline runs until the next message. Throws UnsupportedJob if this card can't run the trial, and
   /// UsageError if this build can't.
   virtual Result test(const TrialRecord& trial, const Request& request) = 0;

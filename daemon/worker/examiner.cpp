@@ -16,7 +16,7 @@ constexpr double kLongestFenceSeconds = 8;
 
 void Examiner::paced(const std::function<void()>& use) {
   pace_.wait([this](const Message& message) { obey(message); });
-  const auto start = Pace::Clock::now();
+  const auto start = Clock::now();
   use();
   pace_.count_batch(start);
 }
@@ -39,9 +39,9 @@ void Examiner::search(Seconds spent, const std::string& only_kernel) {
   if (next() == searches_.end()) return;
   owed_ += spent * (searched_ < kEagerSearch ? 1 : kSearchShare);
   for (auto search = next(); search != searches_.end() && owed_ > Seconds(0); search = next()) {
-    const auto start = Pace::Clock::now();
+    const auto start = Clock::now();
     paced([&] { search_once(*search); });
-    const Seconds taken = Pace::Clock::now() - start;
+    const Seconds taken = Clock::now() - start;
     owed_ -= taken;
     searched_ += taken;
     // A failure that doesn't come back must not hold up the search for one that does.

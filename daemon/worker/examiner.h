@@ -11,8 +11,6 @@ namespace gpusoak {
 
 class Examiner {
  public:
-  using Seconds = std::chrono::duration<double>;
-
   /// `on_mismatch` hears of each confirmed one that is reported.
   Examiner(Parent& parent, const Assignment& assignment, Engine& engine,
            std::function<void(const Result&)> on_mismatch = {})

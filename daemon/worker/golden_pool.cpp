@@ -9,8 +9,6 @@
 namespace gpusoak {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 /// Seeds roll every minute or two. Writing each one would wear a disk out for nothing.
 constexpr auto kStoreInterval = std::chrono::hours(1);
 constexpr auto kLeastPause = std::chrono::milliseconds(250);

@@ -9,8 +9,6 @@ namespace gpusoak {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
 
 /// A batch takes at least two rounds of every pair, which is long when many share a slow PCIe link.
 constexpr double kSlowSecondsPerPair = 0.5;

@@ -5,12 +5,9 @@
 
 namespace gpusoak {
 
-class Oracle {
+class Oracle : public Interface {
  public:
   explicit Oracle(BatchRunner& runner) : runner_(runner) {}
-  Oracle(const Oracle&) = delete;
-  Oracle& operator=(const Oracle&) = delete;
-  virtual ~Oracle() = default;
 
   /// What a cached batch is held to.
   virtual Expected words_for(const Job& /*job*/) const { return Expected::host_words; }

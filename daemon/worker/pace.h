@@ -9,8 +9,6 @@ namespace gpusoak {
 
 class Pace {
  public:
-  using Clock = std::chrono::steady_clock;
-
   Pace(Parent& parent, double duty) : parent_(parent), duty_(duty) {}
 
   /// Returns once the next batch may start. It obeys Rest and Stop, and hands on any other message.

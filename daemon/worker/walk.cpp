@@ -6,7 +6,6 @@ namespace gpusoak {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 /// The companion's batches get shorter as the walk nears its end, so that neither runs alone for long.
 constexpr auto kShortestBeside = 8ms;
@@ -35,7 +34,7 @@ void InstructionWalk::walk_beside(const Companion& companion, uint32_t legs_at_o
   finish(false);
 }
 
-InstructionWalk::Seconds InstructionWalk::start(std::vector<Leg> legs, std::string_view phase, uint32_t legs_at_once) {
+Seconds InstructionWalk::start(std::vector<Leg> legs, std::string_view phase, uint32_t legs_at_once) {
   legs_ = std::move(legs);
   const Seconds expected = itinerary_.expected_time(legs_);
   tester_.start(legs_, expected, phase, legs_at_once);

@@ -8,7 +8,6 @@ namespace gpusoak {
 
 class InstructionWalk {
  public:
-  using Seconds = std::chrono::duration<double>;
   /// Runs one batch beside the walk, for about this long.
   using Companion = std::function<void(std::chrono::microseconds)>;
 

@@ -30,7 +30,6 @@ class WalkTester {
  public:
   /// Gets each confirmed mismatch, with its reruns.
   using Report = std::function<void(const Result&)>;
-  using Seconds = std::chrono::duration<double>;
 
   WalkTester(std::unique_ptr<Walker> walker, const Card& card, WalkFaults faults, Seconds hang_timeout,
              Listener listener)

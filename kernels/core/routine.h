@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernels/core/frame.h"
+#include "kernels/core/interface.h"
 
 struct CUstream_st;
 
@@ -30,13 +31,8 @@ struct Trial {
 
 /// run() and digest() are captured into a graph: they only enqueue. The constructor runs while another batch has
 /// the GPU, and must leave the workspace alone.
-class Routine {
+class Routine : public Interface {
  public:
-  Routine() = default;
-  Routine(const Routine&) = delete;
-  Routine& operator=(const Routine&) = delete;
-  virtual ~Routine() = default;
-
   /// Once before a batch: writes inputs, and poisons raw_output().
   virtual void set_up(const Trial& /*trial*/) {}
   virtual void run(const Trial& trial) = 0;

@@ -5,10 +5,14 @@
 #include <functional>
 #include <limits>
 
+#include "kernels/core/interface.h"
 #include "kernels/core/job.h"
 #include "kernels/device/simulated_gpu.h"
 
 namespace gpusoak {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 constexpr uint64_t kMiB = uint64_t{1} << 20;
 constexpr uint64_t kOutputBytes = 192 * kMiB;
@@ -87,13 +91,8 @@ struct Sample {
 };
 
 /// A job that is ready to run, any number of times. Only one batch of a device runs at a time.
-class Batch {
+class Batch : public Interface {
  public:
-  Batch() = default;
-  Batch(const Batch&) = delete;
-  Batch& operator=(const Batch&) = delete;
-  virtual ~Batch() = default;
-
   virtual void expect(std::span<const Word> golden) = 0;
   /// Poisons, launches and compares, trial after trial. `salt` varies where faults are planted. Fresh trials go on from
   /// the seed at which the last run ended.
@@ -109,13 +108,8 @@ using Placement = std::vector<uint32_t>;
 constexpr int kLeastFencedArchitecture = 80;
 
 /// A real or simulated GPU, as checks and capsules both have it.
-class OpenGpu {
+class OpenGpu : public Interface {
  public:
-  OpenGpu() = default;
-  OpenGpu(const OpenGpu&) = delete;
-  OpenGpu& operator=(const OpenGpu&) = delete;
-  virtual ~OpenGpu() = default;
-
   virtual const Card& card() const = 0;
   /// Keeps what `use` runs off these SMs. The fence ends by itself after `most_seconds`, and the work then goes on
   /// with all SMs. Returns whether the fence held until the end. Nothing on a simulated GPU depends on an SM but a

@@ -11,7 +11,6 @@
 namespace gpusoak {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Tiles = std::shared_ptr<const std::vector<Word>>;
 
 constexpr uint32_t kSms = 24;

@@ -7,8 +7,6 @@
 namespace gpusoak {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr uint32_t kSimulatedLanes = 4;
 
 class SimulatedWalker final : public Walker {

@@ -26,13 +26,8 @@ struct Digests {
   double device_seconds = 0;
 };
 
-class Walker {
+class Walker : public Interface {
  public:
-  Walker() = default;
-  Walker(const Walker&) = delete;
-  Walker& operator=(const Walker&) = delete;
-  virtual ~Walker() = default;
-
   /// A real GPU returns at once. A simulated one takes as long as is expected of it.
   virtual void start(std::span<const Leg> legs, uint32_t legs_at_once, std::chrono::duration<double> expected) = 0;
   virtual bool is_done() = 0;

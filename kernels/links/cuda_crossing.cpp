@@ -8,9 +8,6 @@
 namespace gpusoak {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
-
 /// Windows start at one of this many multiples of 256 words. Every round's length divides it, so a series of rounds
 /// never ends on the window with which the next begins.
 constexpr size_t kStarts = 60;

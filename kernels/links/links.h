@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kernels/core/fault.h"
+#include "kernels/core/interface.h"
 #include "kernels/device/simulated_gpu.h"
 
 namespace gpusoak {
@@ -63,13 +64,8 @@ struct CrossingOutcome {
   std::optional<WrongLinkWord> wrong_word = {};
 };
 
-class Links {
+class Links : public Interface {
  public:
-  Links() = default;
-  Links(const Links&) = delete;
-  Links& operator=(const Links&) = delete;
-  virtual ~Links() = default;
-
   /// False if the driver offers this pair no peer access. Throws a DeviceError if it does, and can't set it up.
   virtual bool connect(const Pair& pair) = 0;
   /// Runs the crossings side by side, over pairs that could be connected. No card may have over kMostPeers of them in

@@ -51,7 +51,7 @@ std::vector<Leg> Itinerary::next(Seconds length) {
   return legs;
 }
 
-Itinerary::Seconds Itinerary::expected_time(std::span<const Leg> legs) const {
+Seconds Itinerary::expected_time(std::span<const Leg> legs) const {
   double seconds = 0;
   for (const Leg& leg : legs) seconds += leg.steps * tracks_.at(leg.row).step_seconds;
   return Seconds(seconds);

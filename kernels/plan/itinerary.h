@@ -10,8 +10,6 @@ namespace gpusoak {
 
 class Itinerary {
  public:
-  using Seconds = std::chrono::duration<double>;
-
   /// A row that `stored` lacks starts at its first step.
   Itinerary(std::span<const RowId> rows, const WalkPositions& stored);
 

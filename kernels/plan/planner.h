@@ -28,8 +28,6 @@ enum class Phase : uint32_t {
 constexpr const char* kPhaseNames[] = {"cover",      "edges",       "sweep", "fresh",  "sustained", "load_steps",
                                        "after_heat", "beside_heat", "heat",  "memory", "speed",     "walk"};
 
-using Seconds = std::chrono::duration<double>;
-
 /// The time that each phase has really taken. Steps overrun, most of all on slow cards.
 class TimeSpent {
  public:

@@ -17,7 +17,6 @@ namespace gpusoak {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr auto kWarmUp = 1s;
 constexpr auto kMeasured = 2s;

@@ -125,7 +125,7 @@ TEST(Instructions, ALapCountsOnlyFromItsStartAfterAClear) {
 WalkPositions walk_on_paper(std::span<const RowId> rows, WalkPositions positions, int launches) {
   Itinerary itinerary(rows, positions);
   for (int launch = 0; launch < launches; ++launch) {
-    const std::vector<Leg> legs = launch == 0 ? itinerary.touch_each() : itinerary.next(Itinerary::Seconds(0.2));
+    const std::vector<Leg> legs = launch == 0 ? itinerary.touch_each() : itinerary.next(Seconds(0.2));
     EXPECT_LE(legs.size(), kMostLegs);
     std::vector<double> seconds;
     for (const Leg& leg : legs) {

@@ -139,14 +139,10 @@ std::optional<Mismatch> confirm_mismatch(const Recording& recording, const Playb
   if (words.empty()) return std::nullopt;
 
   mismatch.tile = buffer;
+  for (const auto& [offset, expected, actual] : words)
+    mismatch.add_word(static_cast<uint32_t>(offset / sizeof(Word)), expected, actual);
   mismatch.wrong_word_count = static_cast<uint32_t>(playback.buffers.at(buffer).wrong_words);
   mismatch.like_rounding = likeness_of(recording, playback) != Likeness::unlike;
-  for (const auto& [offset, expected, actual] : words) {
-    if (mismatch.wrong_words.size() < kListed)
-      mismatch.wrong_words.push_back({static_cast<uint32_t>(offset / sizeof(Word)), hex_word(expected),
-                                      hex_word(actual), hex_word(expected ^ actual)});
-    for (uint32_t bit = 0; bit < 32; ++bit) mismatch.flipped_bits[bit] += (expected ^ actual) >> bit & 1;
-  }
   const auto [name, start] =
       place_of(recording.capsule.nodes.front(), recording.capsule.buffers[buffer], words.front().offset);
   mismatch.explanation =

@@ -51,16 +51,12 @@ SweptCapsule unswept(const CapsuleInfo& capsule, CapsuleOutcome outcome, const s
 
 SweptCapsule try_sweep(Workbench& bench, const Config& config, const CapsuleInfo& capsule) try {
   const CapsuleTask task{{capsule.name()}, capsule.task.file};
-  const Message answer =
-      bench.run({SweepOrder{task.subject, config.trials, config.command == Command::qualify, config.sanitizer}, task});
-  if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer))
-    return unswept(capsule, CapsuleOutcome::not_run, skipped->text);
-  const auto& sweep = std::get<CapsuleSweep>(answer);
+  const auto sweep = bench.run<CapsuleSweep>(
+      Experiment{SweepOrder{task.subject, config.trials, config.command == Command::qualify, config.sanitizer}, task});
   return {identity_of(capsule), outcome_of(sweep), sweep};
+} catch (const CapsuleNotRun& error) {
+  return unswept(capsule, CapsuleOutcome::not_run, error.why);
 } catch (const WorkerLost& error) {
-  return unswept(capsule, CapsuleOutcome::crashed, error.what());
-} catch (const DeviceError& error) {
-  if (error.cause() != DeviceError::Cause::kernel) throw;
   return unswept(capsule, CapsuleOutcome::crashed, error.what());
 }
 

@@ -13,13 +13,10 @@ std::vector<CaptureEvent> make_capsules(Workbench& bench, const Capsule& capsule
         {CaptureEvent::skipped, capsule.wanted.empty() ? "the step" : capsule.title, "", why}};
   };
   try {
-    const Message answer = bench.run(order, kCapsuleMemory);
-    if (const auto* refusal = std::get_if<CapsuleSkipped>(&answer)) return skipped(refusal->text);
-    return std::get<CapsulesMade>(answer).events;
+    return bench.run<CapsulesMade>(order).events;
+  } catch (const CapsuleNotRun& error) {
+    return skipped(error.why);
   } catch (const WorkerLost& error) {
-    return skipped(fmt::format("it failed when its nodes ran one at a time: {}", error.what()));
-  } catch (const DeviceError& error) {
-    if (error.cause() != DeviceError::Cause::kernel) throw;
     return skipped(fmt::format("it failed when its nodes ran one at a time: {}", error.what()));
   }
 }

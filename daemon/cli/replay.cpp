@@ -81,47 +81,35 @@ void check_kernel_is_unchanged(const Incident& incident, const Job& job) {
   log::warning("the incident is from another build ({}), whose machine code may differ", origin);
 }
 
-Replay replay_leg(Workbench& bench, const Config& config, const Incident& incident) {
-  if (incident.versions.build != build_id())
-    log::warning(
-        "the incident is from another build (gpusoak {}, kernels {}), whose operands and machine code may differ",
-        incident.versions.gpusoak, incident.versions.build);
-  return std::get<Replay>(bench.run({ReplayOrder{record_of(leg_of(incident)), false, config.trials}}));
-}
+struct Replayed {
+  Experiment experiment;
+  MemoryRequest memory = {};
+};
 
-Replay replay_kernel(Workbench& bench, const Config& config, const Incident& incident, const Job& recorded) {
-  // Enough memory for the recorded problem, or for as many regions as the memory check had.
-  const Shape shape = recorded.form->is_routine() ? recorded.shape() : Shape();
-  const MemoryRequest memory{.bytes = shape.workspace_bytes + shape.workspace_bytes_per_slot * recorded.launch.grid};
-  const bool whole_batch = incident.kind == IncidentKind::crash || incident.kind == IncidentKind::hang;
-  return std::get<Replay>(bench.run(Experiment{ReplayOrder{record_of(recorded), whole_batch, config.trials}}, memory));
-}
-
-/// A capsule's crash fails no GPU.
-Replay replay_capsule(Workbench& bench, const Config& config, const Incident& incident) try {
-  const CapsuleTask task{{incident.kernel}, config.find_capsule(incident.kernel)->task.file};
-  const Message answer = bench.run({ReplayOrder{incident, false, config.trials}, task});
-  if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer))
-    throw Refusal(ExitCode::inconclusive, fmt::format("{} can't run: {}", incident.kernel, skipped->text));
-  return std::get<Replay>(answer);
-} catch (const DeviceError& error) {
-  throw Refusal(ExitCode::inconclusive, error.what());
-}
-
-/// Nothing for a capsule or a leg of the walk. Throws UsageError if the incident can't be replayed.
-std::optional<Job> checked_job(const Config& config, const Incident& incident) {
+/// Throws UsageError if the incident can't be replayed.
+Replayed experiment_for(const Config& config, const Incident& incident) {
   if (incident.subject().is_capsule()) {
-    if (config.find_capsule(incident.kernel) != nullptr) return std::nullopt;
-    throw UsageError(
-        fmt::format("incident {} is of {}; name the folder that has it with --capsules", incident.id, incident.kernel));
+    const CapsuleInfo* const capsule = config.find_capsule(incident.kernel);
+    if (capsule == nullptr)
+      throw UsageError(fmt::format("incident {} is of {}; name the folder that has it with --capsules", incident.id,
+                                   incident.kernel));
+    return {{ReplayOrder{incident, false, config.trials}, CapsuleTask{{incident.kernel}, capsule->task.file}}};
   }
   if (incident.is_leg()) {
-    leg_of(incident);
-    return std::nullopt;
+    const Leg leg = leg_of(incident);
+    if (incident.versions.build != build_id())
+      log::warning(
+          "the incident is from another build (gpusoak {}, kernels {}), whose operands and machine code may differ",
+          incident.versions.gpusoak, incident.versions.build);
+    return {{ReplayOrder{record_of(leg), false, config.trials}}};
   }
   const Job job = replayable_job(incident);
   check_kernel_is_unchanged(incident, job);
-  return job;
+  // Enough memory for the recorded problem, or for as many regions as the memory check had.
+  const Shape shape = job.form->is_routine() ? job.shape() : Shape();
+  const bool whole_batch = incident.kind == IncidentKind::crash || incident.kind == IncidentKind::hang;
+  return {{ReplayOrder{record_of(job), whole_batch, config.trials}},
+          {.bytes = shape.workspace_bytes + shape.workspace_bytes_per_slot * job.launch.grid}};
 }
 
 }  // namespace
@@ -134,15 +122,12 @@ ExitCode export_incident(const Config& config) {
 
 ExitCode replay(const Config& config) {
   const Incident incident = find_incident(config);
-  const std::optional<Job> recorded = checked_job(config, incident);
+  const auto [experiment, memory] = experiment_for(config, incident);
   Workbench bench(config, incident.card.uuid);
   if (incident.injected && !config.injected())
     log::warning("that failure was injected, and this replay injects nothing");
-  const auto [trial, tally, first, diagnosis] = recorded            ? replay_kernel(bench, config, incident, *recorded)
-                                                : incident.is_leg() ? replay_leg(bench, config, incident)
-                                                                    : replay_capsule(bench, config, incident);
-
-  if (recorded && (trial.launch != incident.launch || trial.extent != incident.extent))
+  const auto [trial, tally, first, diagnosis] = bench.run<Replay>(experiment, memory);
+  if (!experiment.capsule && !trial.is_leg() && (trial.launch != incident.launch || trial.extent != incident.extent))
     log::warning("this card can't take the recorded launch exactly: {}", launch_text(incident));
 
   const auto [lower, upper] = interval(tally);

@@ -9,11 +9,11 @@ namespace gpusoak {
 namespace {
 
 void add_capsule(Workbench& bench, const CapsuleInfo& capsule, Selftest& selftest) {
-  Message answer = bench.run({SelftestOrder{{capsule.task.subject}}, capsule.task});
-  if (const auto* skipped = std::get_if<CapsuleSkipped>(&answer)) {
-    selftest.lacking[capsule.name()] = "another GPU or a new recording, since " + skipped->text;
-  } else {
-    selftest.scores.merge(std::get<Selftest>(answer).scores);
+  const std::string remedy = "another GPU or a new recording, since ";
+  try {
+    selftest.scores.merge(bench.run<Selftest>(Experiment{SelftestOrder{{capsule.task.subject}}, capsule.task}).scores);
+  } catch (const CapsuleNotRun& error) {
+    selftest.lacking[capsule.name()] = remedy + error.why;
   }
 }
 
@@ -25,7 +25,7 @@ ExitCode selftest(const Config& config) {
   std::erase_if(checks, [](const SubjectName& name) { return name.kind() != SubjectName::Kind::check; });
   if (config.injected()) throw UsageError("selftest plants its own faults; leave out --inject");
   Workbench bench(config);
-  auto selftest = std::get<Selftest>(bench.run({SelftestOrder{checks, selected_link_checks(config)}}));
+  auto selftest = bench.run<Selftest>(Experiment{SelftestOrder{checks, selected_link_checks(config)}});
   for (const SubjectName& name : subjects) {
     if (name.kind() == SubjectName::Kind::qualified_capsule)
       add_capsule(bench, *config.find_capsule(name.kernel()), selftest);

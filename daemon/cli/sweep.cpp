@@ -37,7 +37,7 @@ ExitCode sweep(const Config& config) {
   const SubjectName& name = *named;
   Workbench bench(config);
   try {
-    const SweepReport report{bench.heading(), name, std::get<Sweep>(bench.run({SweepOrder{name, config.trials}}))};
+    const SweepReport report{bench.heading(), name, bench.run<Sweep>(Experiment{SweepOrder{name, config.trials}})};
     print(config, sweep_json(report), sweep_text(report));
     const bool written = write_output(config.html, sweep_page(report));
     if (name.is_check() && report.sweep.total().failures > 0) return ExitCode::gpu_failed;

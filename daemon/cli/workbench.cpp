@@ -24,6 +24,11 @@ FoundGpu choose_gpu(const Config& config, const Inventory& inventory, const std:
   });
 }
 
+bool is_of_capsule(const Order& order) {
+  const auto* const experiment = std::get_if<Experiment>(&order);
+  return experiment == nullptr || experiment->capsule;
+}
+
 bool is_last_word(const Message& message) {
   return std::holds_alternative<Sweep>(message) || std::holds_alternative<Replay>(message) ||
          std::holds_alternative<Selftest>(message) || std::holds_alternative<CapsuleSweep>(message) ||
@@ -86,25 +91,23 @@ std::optional<std::string> Workbench::rival(uint32_t own) const {
   return "another process is using it; if that is the daemon, run gpusoak pause first";
 }
 
-Assignment Workbench::assignment(const Order& order, const MemoryRequest& default_memory) const {
-  return {.order = order,
-          .uuid = gpu().uuid,
-          .simulated = gpu_.simulated,
-          .plan_seed = seed_,
-          .memory = config_.memory.value_or(default_memory),
-          .allow_faults = config_.allow_faults,
-          .injections = injections_for(config_, gpu()),
-          .hang_seconds = config_.hang_timeout,
-          .mps = config_.mps,
-          .cublaslt = config_.cublaslt};
-}
-
-Message Workbench::run(const Order& order, const MemoryRequest& default_memory) {
+Message Workbench::answer_to(const Order& order, const MemoryRequest& memory_for_checks) {
+  const Assignment assignment{
+      .order = order,
+      .uuid = gpu().uuid,
+      .simulated = gpu_.simulated,
+      .plan_seed = seed_,
+      .memory = config_.memory.value_or(is_of_capsule(order) ? MemoryRequest{.share = 0.9} : memory_for_checks),
+      .allow_faults = config_.allow_faults,
+      .injections = injections_for(config_, gpu()),
+      .hang_seconds = config_.hang_timeout,
+      .mps = config_.mps,
+      .cublaslt = config_.cublaslt};
   for (uint32_t attempt = 1;; ++attempt) {
-    Message answer = carry_out(assignment(order, default_memory));
+    Message answer = carry_out(assignment);
     const auto* skipped = std::get_if<CapsuleSkipped>(&answer);
-    if (skipped == nullptr || skipped->kind != CapsuleSkipped::address_taken || attempt == kAddressAttempts)
-      return answer;
+    if (skipped == nullptr) return answer;
+    if (skipped->kind != CapsuleSkipped::address_taken || attempt == kAddressAttempts) throw CapsuleNotRun(*skipped);
   }
 }
 
@@ -132,6 +135,7 @@ Message Workbench::carry_out(const Assignment& assignment) {
   if (fatal == nullptr) return *answer;
   const std::string text = fmt::format("GPU {}: {}", gpu().index, fatal->text);
   if (fatal->refusal) throw Refusal(*fatal->refusal, text);
+  if (fatal->cause == DeviceError::Cause::kernel && is_of_capsule(assignment.order)) throw WorkerLost(text);
   throw DeviceError(text, fatal->cause);
 }
 

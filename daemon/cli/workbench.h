@@ -28,13 +28,17 @@ class Lookout {
   Census census_;
 };
 
-/// A worker has hung or died, which says nothing against starting another.
+/// A worker has hung or died, or a capsule has crashed in it. That says nothing against starting another.
 class WorkerLost : public Refusal {
  public:
   explicit WorkerLost(const std::string& what) : Refusal(ExitCode::inconclusive, what) {}
 };
 
-constexpr MemoryRequest kCapsuleMemory{.share = 0.9};
+struct CapsuleNotRun : Refusal {
+  explicit CapsuleNotRun(const CapsuleSkipped& skipped)
+      : Refusal(ExitCode::inconclusive, skipped.subject.kernel() + " can't run: " + skipped.text), why(skipped.text) {}
+  std::string why;
+};
 
 class Workbench {
  public:
@@ -45,14 +49,14 @@ class Workbench {
   const GpuIdentity& gpu() const { return gpu_.identity; }
   /// The worker's answer. The GPU is free afterwards, also when this throws a Refusal or a DeviceError.
   /// If a capsule's addresses are taken, it tries again in a new worker.
-  Message run(const Order& order, const MemoryRequest& default_memory);
-  Message run(const Experiment& experiment) {
-    return run(experiment, experiment.capsule ? kCapsuleMemory : MemoryRequest());
+  template <class Answer>
+  Answer run(const Order& order, const MemoryRequest& memory_for_checks = {}) {
+    return std::get<Answer>(answer_to(order, memory_for_checks));
   }
   ExperimentHeading heading() const;
 
  private:
-  Assignment assignment(const Order& order, const MemoryRequest& default_memory) const;
+  Message answer_to(const Order& order, const MemoryRequest& memory_for_checks);
   Message carry_out(const Assignment& assignment);
   /// Why the GPU isn't ours to use, when we have this many processes on it.
   std::optional<std::string> rival(uint32_t own) const;

@@ -65,7 +65,7 @@ CapsuleRunner& CapsuleEngine::load(const SubjectName& subject) {
   CapsuleRunner& runner = open(subject);
   if (runner.is_loaded()) return runner;
   runner.load();
-  if (subject.is_check()) test_comparison();
+  if (subject.is_check()) test_comparison(runner);
   return runner;
 }
 
@@ -87,21 +87,13 @@ void CapsuleEngine::set_aside(CapsuleSkipped::Kind kind, const std::exception& e
   files_.erase(latest_);
 }
 
-Result CapsuleEngine::plant(std::optional<FaultKind> kind) {
-  CapsuleRunner& runner = open(latest_);
-  Conditions conditions{.blocks_per_sm = runner.most_blocks_per_sm()};
-  if (kind) conditions.fault = Fault{*kind};
-  const Playback playback = runner.run(conditions, {std::chrono::milliseconds(5), 1}, salts_.wide());
+void CapsuleEngine::test_comparison(CapsuleRunner& runner) {
+  const Playback playback =
+      runner.run({.blocks_per_sm = runner.most_blocks_per_sm(), .fault = Fault{FaultKind::bitflip}},
+                 {std::chrono::milliseconds(5), 1}, salts_.wide());
   listener_(Idle{});
-  return {.tally = playback.tally(),
-          .planted = playback.planted,
-          .mismatch = confirm_mismatch(runner.recording(), playback)};
-}
-
-void CapsuleEngine::test_comparison() {
-  const Result result = plant(FaultKind::bitflip);
-  if (result.planted == 0) throw BadCapsule("it changes no whole word, so its comparison can't be tested");
-  if (!result.mismatch)
+  if (playback.planted == 0) throw BadCapsule("it changes no whole word, so its comparison can't be tested");
+  if (!confirm_mismatch(runner.recording(), playback))
     throw DeviceError("the comparison missed an error planted in a capsule", DeviceError::Cause::comparison);
 }
 
@@ -114,7 +106,8 @@ Conditions CapsuleEngine::conditions_of(const TrialRecord& trial, const Budget& 
 
 Result CapsuleEngine::test(const TrialRecord& trial, const Request& request) {
   CapsuleRunner& runner = load(trial.subject());
-  const Conditions conditions = conditions_of(trial, request.budget, {});
+  Conditions conditions = conditions_of(trial, request.budget, {});
+  if (request.fault) conditions.fault = request.fault;
   const Playback playback = runner.run(conditions, request.budget, salts_.wide());
   Result result{.trial = runner.record_of(conditions),
                 .tally = playback.tally(),
@@ -149,16 +142,8 @@ Message CapsuleEngine::sweep(const SweepOrder& order) {
                        aimed_at_any_result(fault_for(order.subject, assignment_), player_->card()));
 }
 
-Selftest CapsuleEngine::selftest(const SelftestOrder& order) {
-  constexpr uint32_t kPlantings = 3;
-  Selftest selftest;
-  for (const SubjectName& subject : order.checks) {
-    load(subject);
-    if (plant(std::nullopt).mismatch) throw BadCapsule("it differs with no fault planted");
-    score_faults(
-        kPlantings, [&](FaultKind kind) { return plant(kind); }, selftest.scores[subject.kernel()]);
-  }
-  return selftest;
+std::vector<TrialRecord> CapsuleEngine::typical_trials(const SubjectName& check) {
+  return {record_of(check, {.blocks_per_sm = load(check).most_blocks_per_sm()})};
 }
 
 }  // namespace gpusoak

@@ -33,13 +33,11 @@ class CapsuleEngine final : public Engine {
   Probe probe(const TrialRecord& trial, const Placement& closed) override;
   OpenGpu& gpu() override { return *player_; }
   Message sweep(const SweepOrder& order) override;
-  Selftest selftest(const SelftestOrder& order) override;
+  std::vector<TrialRecord> typical_trials(const SubjectName& check) override;
 
  private:
   Conditions conditions_of(const TrialRecord& trial, const Budget& budget, const Placement& closed);
-  /// One trial of the loaded capsule, with this kind of fault or with none. The supervisor hears of no suspicion.
-  Result plant(std::optional<FaultKind> kind);
-  void test_comparison();
+  void test_comparison(CapsuleRunner& runner);
   void set_aside(CapsuleSkipped::Kind kind, const std::exception& error);
 
   std::unique_ptr<Player> player_;

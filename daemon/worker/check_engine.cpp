@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/worker/result.h"
+#include "daemon/worker/roster.h"
 #include "kernels/plan/launch_space.h"
 
 namespace gpusoak {
@@ -13,9 +14,31 @@ CheckEngine::CheckEngine(const Assignment& assignment, const Soak& data, uint64_
                                    : open_cuda_device(assignment.uuid, assignment.memory)),
       goldens_(data.cache_dir, data.data_seed.value_or(assignment.plan_seed), data.data_seed.has_value(), listener),
       tester_(*device_, goldens_, salt, listener, data.fresh_seed),
-      salts_(salt),
-      walk_tester_(open_walker(device_->card()), device_->card(), {assignment.injections, salt},
-                   Seconds(assignment.hang_seconds), listener) {}
+      salt_(salt) {}
+
+WalkTester& CheckEngine::walk_tester() {
+  if (walk_tester_) return *walk_tester_;
+  return walk_tester_.emplace(open_walker(device_->card()), device_->card(), WalkFaults(assignment_.injections, salt_),
+                              Seconds(assignment_.hang_seconds), tester_.listener());
+}
+
+std::vector<TrialRecord> CheckEngine::typical_trials(const SubjectName& check) {
+  const Roster roster = make_roster(device_->card(), {&check, 1});
+  if (!roster.ready.lacking.empty()) throw UnsupportedJob(roster.ready.lacking.begin()->second);
+  if (roster.subjects.empty()) return {};
+  const auto [kernel, form] = roster.subjects.front();
+  std::vector<TrialRecord> trials{with_data(full_waves(*device_, *kernel, *form, 0, 1))};
+  if (const auto fresh = fresh_jobs(*device_, *kernel, *form); !fresh.empty())
+    trials.push_back(with_data(fresh.front()));
+  if (!roster.rows.empty()) trials.push_back(record_of(Leg{roster.rows.front(), 0, 2}));
+  return trials;
+}
+
+TrialRecord CheckEngine::with_data(Job job) {
+  job.problem.seed =
+      job.data == Data::cached ? goldens_.current(*job.kernel, job.problem)->problem.seed : salts_.wide();
+  return record_of(job);
+}
 
 Job CheckEngine::with_fault(Job job, const Budget& budget, const Placement& closed) const {
   job.fault = fault_for(SubjectName::of_form(job.kernel->name, job.form->name), assignment_,
@@ -30,8 +53,9 @@ Prepared& CheckEngine::prepare(const TrialRecord& trial, const Request& request,
   std::optional<Job> job = refit(*device_, recorded);
   if (!job) throw UnsupportedJob(fmt::format("this GPU can't run {} ({})", trial.kernel, launch_text(trial)));
   job->only_tile = request.only_tile;
-  const Job asked = with_fault(*job, request.budget, closed);
-  const std::tuple key(trial, request.only_tile, asked.fault.has_value());
+  Job asked = with_fault(*job, request.budget, closed);
+  if (request.fault) asked.fault = tester_.votes(asked) ? *request.fault : Fault{request.fault->kind};
+  const std::tuple key(trial, request.only_tile, asked.fault.has_value(), request.fault);
   if (latest_ && latest_key_ == key) return *latest_;
   latest_.reset();
   latest_key_ = key;
@@ -39,9 +63,11 @@ Prepared& CheckEngine::prepare(const TrialRecord& trial, const Request& request,
 }
 
 Result CheckEngine::test(const TrialRecord& trial, const Request& request) {
-  if (trial.is_leg()) return walk_tester_.test(leg_of(trial), request.phase);
+  if (trial.is_leg()) return walk_tester().test(leg_of(trial), request.phase, request.fault);
   Prepared& prepared = prepare(trial, request);
   const Finding finding = tester_.run(prepared, request.budget, request.phase);
+  // The next trial's golden may take the host a while.
+  tester_.listener()(Idle{});
   return result_of(device_->card(), prepared.job, finding, false);
 }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "daemon/worker/selftest.h"
+
 namespace gpusoak {
 namespace {
 
-Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener) {
+Replay replay(Engine& engine, const ReplayOrder& order) {
   constexpr double kDefaultSeconds = 10;
   Replay replay{order.trial};
   Evidence evidence;
@@ -13,7 +15,6 @@ Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener
     const auto left = static_cast<uint32_t>(order.trials.value_or(UINT32_MAX) - replay.tally.trials);
     Result result =
         engine.test(order.trial, {.budget = {std::chrono::milliseconds(500), left}, .whole_batch = order.whole_batch});
-    listener(Idle{});
     if (order.trial.is_leg()) {
       // The reruns that narrow a failure are not trials of the replay.
       result.tally = {1, result.mismatch ? 1U : 0U};
@@ -33,23 +34,11 @@ Replay replay(Engine& engine, const ReplayOrder& order, const Listener& listener
 
 }  // namespace
 
-Message run_experiment(Engine& engine, const Experiment& experiment, const Listener& listener) {
+Message run_experiment(Engine& engine, const Assignment& assignment, const Listener& listener) {
+  const Experiment& experiment = std::get<Experiment>(assignment.order);
   if (const auto* order = std::get_if<SweepOrder>(&experiment.order)) return engine.sweep(*order);
-  if (const auto* order = std::get_if<SelftestOrder>(&experiment.order)) return engine.selftest(*order);
-  return replay(engine, std::get<ReplayOrder>(experiment.order), listener);
-}
-
-void refuse_unplanted(const std::string& check) {
-  throw Refusal(ExitCode::gpu_failed, check + " was wrong with no fault planted; run a burn-in");
-}
-
-void score_faults(uint32_t plantings, const std::function<Result(FaultKind)>& run, Scores& scores) {
-  for (size_t kind = 0; kind < scores.size(); ++kind) {
-    for (uint32_t i = 0; i < plantings; ++i) {
-      const Result result = run(kDataFaults[kind]);
-      scores[kind] += {1, result.mismatch && result.planted > 0 ? 1U : 0U, result.tally.trials};
-    }
-  }
+  if (const auto* order = std::get_if<ReplayOrder>(&experiment.order)) return replay(engine, *order);
+  return run_selftest(engine, std::get<SelftestOrder>(experiment.order), assignment, listener);
 }
 
 std::optional<Fault> fault_for(const SubjectName& subject, const Assignment& assignment, double batch_seconds) {

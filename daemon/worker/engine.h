@@ -14,6 +14,8 @@ struct Request {
   std::string_view phase = {};
   uint32_t only_tile = kEveryTile;
   bool whole_batch = false;  ///< a fresh trial isn't repeated, but followed by those that came after it
+  /// In place of the assignment's. It keeps its SM only where one SM has to be wrong twice.
+  std::optional<Fault> fault = {};
 };
 
 /// A trial that is ready to run, and whose failures are only counted.
@@ -31,8 +33,8 @@ struct Probe {
 
 class Engine : public Interface {
  public:
-  /// One batch, whose deadline runs until the next message. Throws UnsupportedJob if this card can't run the trial, and
-  /// UsageError if this build can't.
+  /// One batch, whose deadline may run until the next message. Throws UnsupportedJob if this card can't run the trial,
+  /// and UsageError if this build can't.
   virtual Result test(const TrialRecord& trial, const Request& request) = 0;
   /// Of a library or a capsule, for a batch that is kept off these SMs. It lasts until the next call, and throws alike.
   virtual Probe probe(const TrialRecord& trial, const Placement& closed) = 0;
@@ -40,16 +42,13 @@ class Engine : public Interface {
 
   /// A Sweep over launch shapes, or a CapsuleSweep over disturbances, since a capsule's shape is fixed.
   virtual Message sweep(const SweepOrder& order) = 0;
-  virtual Selftest selftest(const SelftestOrder& order) = 0;
+  /// One for each way in which a check's results are judged, and none if it isn't for this card. Throws UnsupportedJob
+  /// with what the check needs and can't find.
+  virtual std::vector<TrialRecord> typical_trials(const SubjectName& check) = 0;
 };
 
 /// The answer to the parent. Throws a Refusal if this card can't do what is asked.
-Message run_experiment(Engine& engine, const Experiment& experiment, const Listener& listener);
-
-/// Without a clean trial first, a check that always fails would catch every planted fault.
-[[noreturn]] void refuse_unplanted(const std::string& check);
-/// Plants each kind of data fault this many times. `run` gives one trial with such a fault, as the host has judged it.
-void score_faults(uint32_t plantings, const std::function<Result(FaultKind)>& run, Scores& scores);
+Message run_experiment(Engine& engine, const Assignment& assignment, const Listener& listener);
 
 /// The fault that the assignment's injections plant in a batch, which may take this long. Reproducers get none: their
 /// rates are measurements.

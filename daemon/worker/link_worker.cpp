@@ -1,6 +1,5 @@
 #include "daemon/worker/link_worker.h"
 
-#include "daemon/worker/engine.h"
 #include "daemon/worker/link_plan.h"
 #include "daemon/worker/pace.h"
 #include "daemon/worker/worker.h"
@@ -20,13 +19,6 @@ std::optional<WrongWord> confirmed_word(const Crossing& crossing, const Crossing
   const Word expected = crossing.data().word(index);
   if (actual == expected) return std::nullopt;
   return WrongWord{index, hex_word(expected), hex_word(actual), hex_word(expected ^ actual)};
-}
-
-/// A fault in every trial of a card's crossing to itself, and how many of them came to light.
-Score plant_on(Links& links, uint32_t card, LinkCheck check, FaultKind kind, uint64_t seed) {
-  const Crossing crossing{check, {card, card}, seed, Fault{.kind = kind}};
-  const CrossingOutcome outcome = links.run({&crossing, 1}, 0us, false).front();
-  return {outcome.trials, confirmed_word(crossing, outcome) ? outcome.failures : 0, outcome.trials};
 }
 
 class LinkWorker {
@@ -134,12 +126,10 @@ void carry_out(Parent& parent, const Assignment& assignment, const LinkOrder& or
   LinkWorker(parent, assignment, order, *links).run();
 }
 
-Scores score_link_check(Links& links, LinkCheck check, uint64_t seed) {
-  const Crossing clean{check, {}, seed};
-  if (links.run({&clean, 1}, 0us, false).front().failures > 0) refuse_unplanted(name_of(check));
-  Scores scores;
-  for (size_t kind = 0; kind < scores.size(); ++kind) scores[kind] = plant_on(links, 0, check, kDataFaults[kind], seed);
-  return scores;
+Score plant_on(Links& links, uint32_t card, LinkCheck check, FaultKind kind, uint64_t seed) {
+  const Crossing crossing{check, {card, card}, seed, Fault{.kind = kind}};
+  const CrossingOutcome outcome = links.run({&crossing, 1}, 0us, false).front();
+  return {outcome.trials, confirmed_word(crossing, outcome) ? outcome.failures : 0, outcome.trials};
 }
 
 }  // namespace gpusoak

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "daemon/protocol/experiments.h"
+#include "daemon/protocol/messages.h"
 
 namespace gpusoak {
 
-/// For selftest: plants each kind of data fault in a crossing from the first card to itself.
-Scores score_link_check(Links& links, LinkCheck check, uint64_t seed);
+/// A fault in every trial of a card's crossing to itself, and how many of them came to light.
+Score plant_on(Links& links, uint32_t card, LinkCheck check, FaultKind kind, uint64_t seed);
 
 }  // namespace gpusoak

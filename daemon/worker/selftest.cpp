@@ -1,90 +1,65 @@
 #include "daemon/worker/selftest.h"
 
-#include <algorithm>
-
+#include "capsules/format/capsule_file.h"
 #include "daemon/support/log.h"
 #include "daemon/worker/link_worker.h"
-#include "daemon/worker/result.h"
-#include "daemon/worker/roster.h"
-#include "daemon/worker/walk_tester.h"
-#include "kernels/plan/launch_space.h"
 
 namespace gpusoak {
 namespace {
 
-constexpr Budget kOneTrial{std::chrono::seconds(1), 1};
-/// Per check and kind of fault. Each is a trial of its own, and has to be caught by itself.
-constexpr uint32_t kCachedPlantings = 3;
-constexpr uint32_t kFreshPlantings = 1;
-
-/// A vote counts only if the same SM dissents again, so there the fault has to stay on one: any that had tiles.
-uint32_t sm_to_plant_on(Tester& tester, const Job& job, const Spread& spread) {
-  if (!tester.votes(job)) return kNoSm;
-  return static_cast<uint32_t>(std::ranges::max_element(spread.sm_tiles) - std::begin(spread.sm_tiles));
+/// Without a clean trial first, a check that always fails would catch every planted fault.
+[[noreturn]] void refuse_unplanted(const SubjectName& check) {
+  if (check.is_capsule()) throw BadCapsule("it differs with no fault planted");
+  throw Refusal(ExitCode::gpu_failed, check.kernel() + " was wrong with no fault planted; run a burn-in");
 }
 
-void plant_faults(Tester& tester, const Job& job, uint32_t plantings, Scores& scores) {
-  Prepared clean = tester.prepare(job);
-  const Finding unplanted = tester.run_and_idle(clean, kOneTrial);
+/// Each planting is a trial of its own, and has to be caught by itself.
+void plant_faults(Engine& engine, const TrialRecord& trial, Scores& scores) try {
+  Request request{.budget = {std::chrono::seconds(1), 1}, .phase = "self_test", .whole_batch = true};
+  const Result clean = engine.test(trial, request);
   // A library algorithm that has just been set aside judges nothing.
-  if (unplanted.mismatch && unplanted.mismatch->like_rounding) return;
-  if (unplanted.mismatch) refuse_unplanted(job.kernel->name);
-  if (job.data == Data::fresh && unplanted.outcome.trials == 0) return;
-  Job faulty = clean.job;
-  std::optional<Prepared> prepared;
-  const auto run = [&](FaultKind kind) {
-    faulty.fault = Fault{.kind = kind, .sm = sm_to_plant_on(tester, job, unplanted.outcome.spread)};
-    if (!prepared || prepared->job.fault != faulty.fault) prepared = tester.prepare_like(clean, faulty);
-    return result_of(tester.device().card(), faulty, tester.run_and_idle(*prepared, kOneTrial), false);
-  };
-  score_faults(plantings, run, scores);
-}
-
-/// In a short leg of the check's first instruction.
-void plant_in_walk(const Tester& tester, RowId row, Scores& scores) {
-  const Card& card = tester.device().card();
-  WalkTester clean(open_walker(card), card, {{}, 0}, Seconds(0), tester.listener());
-  clean.start({{row}}, Seconds(0), "self_test");
-  const Stint stint = clean.finish([&](const Result& /*mismatch*/) { refuse_unplanted(check_name(row_of(row))); });
-  const auto run = [&](FaultKind kind) {
-    const Injection injection{.fault = {.kind = kind, .sm = stint.sms.back()}, .instruction = row_of(row).name};
-    const auto step = static_cast<uint64_t>(kind);
-    WalkTester planted(open_walker(card), card, {{injection}, step}, Seconds(0), tester.listener());
-    Result result = planted.test({row, step, 2}, "self_test");
-    result.tally.trials = 1;
-    return result;
-  };
-  if (!stint.sms.empty()) score_faults(1, run, scores);
-}
-
-Scores score_check(Tester& tester, const Kernel& kernel, const Form& form) {
-  const Device& device = tester.device();
-  Scores scores;
-  plant_faults(tester, full_waves(device, kernel, form, 0, 1), kCachedPlantings, scores);
-  try {
-    const std::vector<Job> fresh = fresh_jobs(device, kernel, form);
-    if (!fresh.empty()) plant_faults(tester, fresh.front(), kFreshPlantings, scores);
-  } catch (const UnsupportedJob& error) {
-    log::warning("skipped the fresh trials of {}: {}", kernel.name, error.what());
+  if (clean.mismatch && clean.mismatch->like_rounding && !trial.subject().is_capsule()) return;
+  if (clean.mismatch) refuse_unplanted(trial.subject());
+  if (trial.fresh && clean.tally.trials == 0) return;
+  const uint32_t last_sm = clean.sms.empty() ? kNoSm : static_cast<uint32_t>(clean.sms.size() - 1);
+  for (size_t kind = 0; kind < scores.size(); ++kind) {
+    request.fault = Fault{.kind = kDataFaults[kind], .sm = last_sm};
+    for (int plantings = trial.fresh ? 1 : 3; plantings > 0; --plantings) {
+      const Result result = engine.test(trial, request);
+      scores[kind] += {1, result.mismatch && result.planted > 0 ? 1U : 0U, 1};
+    }
   }
-  if (const auto rows = rows_of(kernel.name, device.card().architecture); !rows.empty())
-    plant_in_walk(tester, rows.front(), scores);
+} catch (const UnsupportedJob& error) {
+  if (!trial.fresh) throw;
+  log::warning("skipped the fresh trials of {}: {}", trial.kernel, error.what());
+}
+
+Scores score_link_check(Links& links, LinkCheck check, uint64_t seed) {
+  const Crossing clean{check, {}, seed};
+  if (links.run({&clean, 1}, {}, false).front().failures > 0) refuse_unplanted({name_of(check)});
+  Scores scores;
+  for (size_t kind = 0; kind < scores.size(); ++kind) scores[kind] = plant_on(links, 0, check, kDataFaults[kind], seed);
   return scores;
 }
 
 }  // namespace
 
-Selftest selftest_checks(Tester& tester, const SelftestOrder& order, const Assignment& assignment) {
-  const Roster roster = make_roster(tester.device().card(), order.checks);
-  Selftest selftest{.lacking = roster.ready.lacking};
-  for (const auto& [kernel, form] : roster.subjects) {
-    if (form == &kernel->forms.front()) selftest.scores[kernel->name] = score_check(tester, *kernel, *form);
+Selftest run_selftest(Engine& engine, const SelftestOrder& order, const Assignment& assignment,
+                      const Listener& listener) {
+  Selftest selftest;
+  for (const SubjectName& check : order.checks) {
+    try {
+      for (const TrialRecord& trial : engine.typical_trials(check))
+        plant_faults(engine, trial, selftest.scores[check.kernel()]);
+    } catch (const UnsupportedJob& need) {
+      selftest.lacking[check.kernel()] = need.what();
+    }
   }
   if (order.link_checks.empty()) return selftest;
   const std::unique_ptr<Links> links =
       assignment.simulated ? open_simulated_links({{}}) : open_cuda_links({&assignment.uuid, 1});
   for (const LinkCheck check : order.link_checks) {
-    tester.listener()(Running{{.kernel = name_of(check)}, "links"});
+    listener(Running{{.kernel = name_of(check)}, "links"});
     selftest.scores[name_of(check)] = score_link_check(*links, check, assignment.plan_seed);
   }
   return selftest;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "daemon/worker/mismatch.h"
+#include "daemon/worker/result.h"
 #include "kernels/core/majority.h"
 
 namespace gpusoak {
@@ -25,6 +25,14 @@ std::vector<Leg> pieces_of(const Leg& leg) {
   for (uint32_t done = 0; done < leg.steps; done += length)
     pieces.push_back({leg.row, leg.first_step + done, std::min(length, leg.steps - done)});
   return pieces;
+}
+
+std::vector<uint32_t> sms_in(const Digests& digests) {
+  std::set<uint32_t> sms;
+  for (const Digests::Copy& copy : digests.copies) {
+    if (copy.sm < kMaxSms) sms.insert(copy.sm);
+  }
+  return {sms.begin(), sms.end()};
 }
 
 /// The same for the same step, so that a replay audits the lane that was found wrong.
@@ -114,12 +122,8 @@ Stint WalkTester::finish(const Report& report) {
   const Digests digests = collect(legs_, expected_);
   Stint stint{.planted = planted_, .leg_seconds = digests.leg_seconds, .device_seconds = digests.device_seconds};
   if (digests.copies.size() < kLeastVoters) return stint;
-  std::set<uint32_t> sms;
-  for (const Digests::Copy& copy : digests.copies) {
-    if (copy.sm < kMaxSms) sms.insert(copy.sm);
-  }
-  stint.sms.assign(sms.begin(), sms.end());
-  stint.is_complete = sms.size() >= card_.sm_count;
+  stint.sms = sms_in(digests);
+  stint.is_complete = stint.sms.size() >= card_.sm_count;
 
   // Reruns overwrite the digests, so all that is needed of them is taken first.
   std::vector<Poll> audits;
@@ -154,14 +158,16 @@ Stint WalkTester::finish(const Report& report) {
   return stint;
 }
 
-Result WalkTester::test(const Leg& leg, std::string_view phase) {
+Result WalkTester::test(const Leg& leg, std::string_view phase, const std::optional<Fault>& fault) {
   const Row& row = row_of(leg.row);
   if (std::ranges::count(rows_of(check_name(row), card_.architecture), leg.row) == 0)
     throw UnsupportedJob(fmt::format("this GPU has no instruction {}", row.name));
   const auto convicted = std::exchange(convicted_, {});
+  const WalkFaults usual = fault ? std::exchange(faults_, {{{*fault}}, leg.row}) : faults_;
   has_dismissed_ = false;
   start({leg}, Seconds(0), phase);
   const Digests digests = collect(legs_, expected_);
+  const std::string sms = sms_text(sms_in(digests));
   std::optional<Result> found;
   const bool is_compared = digests.copies.size() >= kLeastVoters;
   if (const auto places = is_compared ? disputed_places(digests) : std::vector<std::pair<size_t, uint32_t>>();
@@ -172,7 +178,9 @@ Result WalkTester::test(const Leg& leg, std::string_view phase) {
     found = audit(poll_of(digests, legs_, 0, audited_lane(leg, digests)));
   }
   convicted_.insert(convicted.begin(), convicted.end());
+  if (fault) faults_ = usual;
   Result result = found.value_or(Result{record_of(leg), {is_compared && !has_dismissed_ ? 1U : 0U, 0}});
+  result.sms = sms;
   result.planted = planted_;
   result.device_seconds = digests.device_seconds;
   return result;

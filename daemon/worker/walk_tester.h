@@ -46,7 +46,8 @@ class WalkTester {
 
   /// Runs one leg that a record names, and gives its first mismatch. Without one, the tally is of one trial or, if
   /// nothing could be said, of none. Throws UnsupportedJob if this card lacks the instruction.
-  Result test(const Leg& leg, std::string_view phase);
+  /// `fault` is planted in place of the usual ones.
+  Result test(const Leg& leg, std::string_view phase, const std::optional<Fault>& fault = {});
 
  private:
   /// What the SMs gave for one lane of one leg.

@@ -16,7 +16,7 @@ void carry_out(Parent& parent, const Assignment& assignment, const Experiment& e
   const Listener tell = [&](const Message& message) { parent.send_unless_stopped(message); };
   const auto answer = [&](Engine& engine) {
     parent.send(Ready{engine.gpu().card()});
-    parent.send(run_experiment(engine, experiment, tell));
+    parent.send(run_experiment(engine, assignment, tell));
   };
   if (experiment.capsule) {
     const auto* sweep = std::get_if<SweepOrder>(&experiment.order);

@@ -96,13 +96,12 @@ class Sweeper {
     Conditions conditions = conditions_for(disturbance, blocks_per_sm);
     if (disturbance == Disturbance::delays) conditions.poison_shared = ignores_poison_;
     conditions.fault = fault_;
-    const Seconds time = disturbance == Disturbance::delays || runner_.is_step() ? kDelayedRowTime : kRowTime;
-    const uint32_t trials = order_.trials.value_or(kTrials);
+    const auto time = disturbance == Disturbance::delays || runner_.is_step() ? kDelayedRowTime : kRowTime;
     CapsuleRow row{disturbance, blocks_per_sm};
     std::set<uint64_t> results;
-    for (double spent = 0; row.tally.trials < trials && (order_.trials || spent < 0.8 * time.count());) {
-      const auto left = static_cast<uint32_t>(std::min<uint64_t>(trials - row.tally.trials, kTrialsAtOnce));
-      const Playback playback = runner_.run(conditions, {kRowTime, left}, salts_.wide());
+    row.tally = repeat(order_.trials, {time, kTrials}, [&](const Budget& budget) {
+      const Playback playback =
+          runner_.run(conditions, {budget.time, std::min(budget.trials, kTrialsAtOnce)}, salts_.wide());
       if (const Likeness likeness = likeness_of(runner_.recording(), playback); likeness > row.likeness) {
         row.likeness = likeness;
         row.differences = describe_differences(runner_.recording(), playback);
@@ -110,10 +109,9 @@ class Sweeper {
         if (playback.wrong_piece)
           row.first_node = node_name(capsule, StepPieces(capsule).node_of(playback.wrong_piece->index));
       }
-      row.tally += playback.tally();
       results.insert(playback.digests.begin(), playback.digests.end());
-      spent += playback.device_seconds;
-    }
+      return Result{.tally = playback.tally(), .device_seconds = playback.device_seconds};
+    });
     row.results = static_cast<uint32_t>(results.size());
     sweep_.rows.push_back(row);
   }

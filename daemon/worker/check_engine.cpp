@@ -4,6 +4,7 @@
 
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
+#include "daemon/worker/sweep.h"
 #include "kernels/plan/launch_space.h"
 
 namespace gpusoak {
@@ -70,6 +71,8 @@ Result CheckEngine::test(const TrialRecord& trial, const Request& request) {
   tester_.listener()(Idle{});
   return result_of(device_->card(), prepared.job, finding, false);
 }
+
+Message CheckEngine::sweep(const SweepOrder& order) { return sweep_kernel(*this, order, assignment_.allow_faults); }
 
 Probe CheckEngine::probe(const TrialRecord& trial, const Placement& closed) {
   constexpr Budget kBudget{std::chrono::milliseconds(100)};

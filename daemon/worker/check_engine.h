@@ -1,7 +1,7 @@
 // gpusoak's own kernels and the library's, with the faults that the assignment plants in them.
 #pragma once
 
-#include "daemon/worker/sweep.h"
+#include "daemon/worker/tester.h"
 #include "daemon/worker/walk_tester.h"
 
 namespace gpusoak {
@@ -21,7 +21,7 @@ class CheckEngine final : public Engine {
   Result test(const TrialRecord& trial, const Request& request) override;
   Probe probe(const TrialRecord& trial, const Placement& closed) override;
   OpenGpu& gpu() override { return *device_; }
-  Message sweep(const SweepOrder& order) override { return sweep_kernel(tester_, order, assignment_); }
+  Message sweep(const SweepOrder& order) override;
   std::vector<TrialRecord> typical_trials(const SubjectName& check) override;
 
  private:

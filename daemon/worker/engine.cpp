@@ -8,13 +8,10 @@ namespace gpusoak {
 namespace {
 
 Replay replay(Engine& engine, const ReplayOrder& order) {
-  constexpr double kDefaultSeconds = 10;
   Replay replay{order.trial};
   Evidence evidence;
-  for (double seconds = 0; order.trials ? replay.tally.trials < *order.trials : seconds < kDefaultSeconds;) {
-    const auto left = static_cast<uint32_t>(order.trials.value_or(UINT32_MAX) - replay.tally.trials);
-    Result result =
-        engine.test(order.trial, {.budget = {std::chrono::milliseconds(500), left}, .whole_batch = order.whole_batch});
+  replay.tally = repeat(order.trials, {std::chrono::seconds(10)}, [&](const Budget& budget) {
+    Result result = engine.test(order.trial, {.budget = budget, .whole_batch = order.whole_batch});
     if (order.trial.is_leg()) {
       // The reruns that narrow a failure are not trials of the replay.
       result.tally = {1, result.mismatch ? 1U : 0U};
@@ -22,17 +19,32 @@ Replay replay(Engine& engine, const ReplayOrder& order) {
       replay.trial.launch = result.trial.launch;
       replay.trial.extent = result.trial.extent;
     }
-    replay.tally += result.tally;
-    seconds += std::max(result.device_seconds, 0.01);
     if (!replay.mismatch) replay.mismatch = result.mismatch;
     evidence.add(result.tally, result.evidence);
-  }
+    return result;
+  });
   // Only a search could say where a library or a capsule goes wrong.
   if (!evidence.search) replay.diagnosis = diagnose(evidence);
   return replay;
 }
 
 }  // namespace
+
+Tally repeat(std::optional<uint32_t> trials, const Budget& usual,
+             const std::function<Result(const Budget&)>& run_batch) {
+  constexpr std::chrono::microseconds kLongestBatch = std::chrono::milliseconds(250);
+  constexpr Seconds kLeastCost{0.01};
+  const uint32_t wanted = trials.value_or(usual.trials);
+  Tally tally;
+  for (auto left = usual.time; tally.trials < wanted && left.count() > 0;) {
+    const Result result = run_batch(
+        {trials ? kLongestBatch : std::min(left, kLongestBatch), wanted - static_cast<uint32_t>(tally.trials)});
+    tally += result.tally;
+    if (!trials || result.tally.trials == 0)
+      left -= std::chrono::ceil<std::chrono::microseconds>(std::max(Seconds(result.device_seconds), kLeastCost));
+  }
+  return tally;
+}
 
 Message run_experiment(Engine& engine, const Assignment& assignment, const Listener& listener) {
   const Experiment& experiment = std::get<Experiment>(assignment.order);

@@ -47,6 +47,11 @@ class Engine : public Interface {
   virtual std::vector<TrialRecord> typical_trials(const SubjectName& check) = 0;
 };
 
+/// Runs batches until they have this many trials, or without a number, until the usual budget is spent. That time also
+/// ends a series of batches that had to be thrown away.
+Tally repeat(std::optional<uint32_t> trials, const Budget& usual,
+             const std::function<Result(const Budget&)>& run_batch);
+
 /// The answer to the parent. Throws a Refusal if this card can't do what is asked.
 Message run_experiment(Engine& engine, const Assignment& assignment, const Listener& listener);
 

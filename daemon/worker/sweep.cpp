@@ -70,17 +70,19 @@ std::vector<Cell> plan_cells(const Device& device, const Subject& subject) {
   return cells;
 }
 
-Tally measure(Tester& tester, const Job& job, const Budget& budget) {
-  Prepared prepared = tester.prepare(job);
-  return tester.run_and_idle(prepared, budget).tally();
+/// By default, slow launches get fewer trials.
+Tally measure(CheckEngine& engine, const Job& job, const SweepOrder& order) {
+  const TrialRecord trial = engine.with_data(job);
+  return repeat(order.trials, {std::chrono::milliseconds(100), 200},
+                [&](const Budget& budget) { return engine.test(trial, {budget}); });
 }
 
-Tally rerun_without_poison(Tester& tester, std::vector<Cell> cells, const Budget& budget) {
+Tally rerun_without_poison(CheckEngine& engine, std::vector<Cell> cells, const SweepOrder& order) {
   std::erase_if(cells, [](const Cell& cell) { return cell.tally.failures == 0; });
   Tally tally;
   for (size_t i = 0; i < cells.size(); i += (cells.size() + kCellsWithoutPoison - 1) / kCellsWithoutPoison) {
     cells[i].job.launch.poison_shared = false;
-    tally += measure(tester, cells[i].job, budget);
+    tally += measure(engine, cells[i].job, order);
   }
   return tally;
 }
@@ -153,26 +155,19 @@ std::vector<Job> largest_failing(std::span<const Cell> cells) {
   return jobs;
 }
 
-Sweep sweep_kernel(Tester& tester, const SweepOrder& order, const Assignment& assignment) {
-  const Subject subject = runnable_subject(tester.device().card(), order.subject, assignment.allow_faults);
-  // By default, slow launches get fewer trials.
-  const Budget per_launch =
-      order.trials ? Budget{.trials = *order.trials} : Budget{std::chrono::milliseconds(100), 200};
-  std::optional<Fault> fault = fault_for(order.subject, assignment);
-  if (subject.kernel->library) fault = aimed_at_any_result(fault, tester.device().card());
-  Sweep sweep{plan_cells(tester.device(), subject)};
-  for (Cell& cell : sweep.cells) {
-    cell.job.fault = fault;
-    cell.tally = measure(tester, cell.job, per_launch);
-  }
+Sweep sweep_kernel(CheckEngine& engine, const SweepOrder& order, bool allow_faults) {
+  Device& device = engine.tester().device();
+  const Subject subject = runnable_subject(device.card(), order.subject, allow_faults);
+  Sweep sweep{plan_cells(device, subject)};
+  for (Cell& cell : sweep.cells) cell.tally = measure(engine, cell.job, order);
   sweep.needs = needs_of(sweep.cells);
   sweep.smallest_failing = smallest_failing(sweep.cells);
-  if (!sweep.smallest_failing || !subject.form->is_tiled() || tester.device().card().simulated) return sweep;
-  sweep.without_poison = rerun_without_poison(tester, sweep.cells, per_launch);
+  if (!sweep.smallest_failing || !subject.form->is_tiled() || device.card().simulated) return sweep;
+  sweep.without_poison = rerun_without_poison(engine, sweep.cells, order);
   if (!sweep.needs.empty() && sweep.needs.front().code == kParallelism[0].code) {
     // One large block can keep an SM as busy as several small ones, so no single figure gives the cost.
     for (const Job& job : largest_failing(sweep.cells))
-      sweep.one_block_costs.push_back({job.launch, one_block_slowdown(tester.device(), job)});
+      sweep.one_block_costs.push_back({job.launch, one_block_slowdown(device, job)});
   }
   return sweep;
 }

@@ -1,13 +1,12 @@
 // A kernel's failure rate over launch shapes, and what the counts say that it depends on.
 #pragma once
 
-#include "daemon/worker/tester.h"
-#include "kernels/plan/planner.h"
+#include "daemon/worker/check_engine.h"
 
 namespace gpusoak {
 
 /// No stress blocks and no shuffled threads: only grid, block size, occupancy and variant change.
-Sweep sweep_kernel(Tester& tester, const SweepOrder& order, const Assignment& assignment);
+Sweep sweep_kernel(CheckEngine& engine, const SweepOrder& order, bool allow_faults);
 
 /// From the counts alone.
 std::vector<Dependence> needs_of(std::span<const Cell> cells);

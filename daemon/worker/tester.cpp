@@ -35,12 +35,6 @@ Finding Tester::run(Prepared& prepared, const Budget& budget, std::string_view p
   return finding;
 }
 
-Finding Tester::run_and_idle(Prepared& prepared, const Budget& budget) {
-  Finding finding = run(prepared, budget);
-  listener()(Idle{});
-  return finding;
-}
-
 /// A fresh trial has no golden. The GPU only points at a disagreement, and the oracle says who was wrong.
 Finding Tester::run_fresh(Prepared& prepared, const Budget& budget, std::string_view phase) {
   Finding finding{runner_.run(prepared, Expected::host_words, budget, phase)};

@@ -24,8 +24,6 @@ class Tester {
   Prepared prepare_like(const Prepared& model, const Job& job) const { return runner_.prepare_like(model, job); }
 
   Finding run(Prepared& prepared, const Budget& budget, std::string_view phase = "");
-  /// The same, for a caller that sends no Result, which would end the deadline.
-  Finding run_and_idle(Prepared& prepared, const Budget& budget);
   /// Decides about a fresh tile that the SMs agreed on and an audit didn't, by computing it again.
   Finding judge_doubt(const Job& trial, std::span<const Word> agreed);
   /// Plants an error, and throws if the comparison misses it.

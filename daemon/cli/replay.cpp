@@ -3,6 +3,7 @@
 #include "daemon/cli/output.h"
 #include "daemon/cli/workbench.h"
 #include "daemon/ledger/history.h"
+#include "daemon/report/overview.h"
 #include "daemon/supervisor/places.h"
 #include "daemon/support/log.h"
 #include "daemon/support/terminal.h"
@@ -130,22 +131,16 @@ ExitCode replay(const Config& config) {
   if (!experiment.capsule && !trial.is_leg() && (trial.launch != incident.launch || trial.extent != incident.extent))
     log::warning("this card can't take the recorded launch exactly: {}", launch_text(incident));
 
-  const auto [lower, upper] = interval(tally);
   Json document = bench.heading();
   document.update(trial);
-  document.update(tally);
-  document.update({{"incident", incident.id},
-                   {"failure_ratio", tally.ratio()},
-                   {"lower_bound", lower},
-                   {"upper_bound", upper},
-                   {"mismatch", first},
-                   {"diagnosis", diagnosis}});
+  document.update(rate_json(tally));
+  document.update(
+      {{"incident", incident.id}, {"failure_ratio", tally.ratio()}, {"mismatch", first}, {"diagnosis", diagnosis}});
   print(config, document,
         wrapped(fmt::format("{}{}: {} of {} trials failed on GPU {}", first ? "REPRODUCED" : "NOT REPRODUCED",
                             bench.heading().tag(), tally.failures, tally.trials, bench.gpu().index)) +
             wrapped(fmt::format("{} ({}), seed {}", incident.kernel, launch_text(trial), trial.seed), "  ") +
-            wrapped(fmt::format("failure rate {}; 95% interval {} to {}", rate_text(tally.ratio()), rate_text(lower),
-                                rate_text(upper)),
+            wrapped(fmt::format("failure rate {}; 95% interval {}", rate_text(tally.ratio()), interval_text(tally)),
                     "  ") +
             (first && trial.is_leg() ? wrapped(first->explanation, "  ") : "") +
             (diagnosis ? wrapped("the failure " + diagnosis->text, "  ") : ""));

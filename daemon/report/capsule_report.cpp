@@ -135,12 +135,12 @@ std::vector<std::string> findings_of(const SweptCapsule& capsule) {
 }
 
 Json row_json(const CapsuleRow& row) {
-  const auto [lower, upper] = interval(row.tally);
-  Json out = {{"disturbance", row.disturbance}, {"blocks_per_sm", row.blocks_per_sm},
-              {"results", row.results},         {"lower_bound", lower},
-              {"upper_bound", upper},           {"only_rounding", row.likeness == Likeness::rounding},
-              {"differences", Json::array()}};
-  out.update(row.tally);
+  Json out = rate_json(row.tally);
+  out.update({{"disturbance", row.disturbance},
+              {"blocks_per_sm", row.blocks_per_sm},
+              {"results", row.results},
+              {"only_rounding", row.likeness == Likeness::rounding},
+              {"differences", Json::array()}});
   if (row.first_node) out["first_node"] = row.first_node->number;
   for (const BufferDifference& difference : row.differences) {
     out["differences"].push_back({{"buffer", difference.buffer},

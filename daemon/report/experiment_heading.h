@@ -16,4 +16,10 @@ struct ExperimentHeading : Mode {
 
 BOOST_DESCRIBE_STRUCT(ExperimentHeading, (Mode), (card, seed, format))
 
+/// `trials` and `failures`, with the `lower_bound` and `upper_bound` of the rate.
+inline Json rate_json(const Tally& tally) {
+  const auto [lower, upper] = interval(tally);
+  return {{"trials", tally.trials}, {"failures", tally.failures}, {"lower_bound", lower}, {"upper_bound", upper}};
+}
+
 }  // namespace gpusoak

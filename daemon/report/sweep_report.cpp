@@ -11,12 +11,13 @@ namespace gpusoak {
 namespace {
 
 Json cell_json(const Cell& cell) {
-  const auto [lower, upper] = interval(cell.tally);
-  const TrialRecord trial = record_of(cell.job);
-  return {{"variant", trial.variant},    {"grid", trial.launch.grid},
-          {"block", trial.launch.block}, {"blocks_per_sm", trial.launch.blocks_per_sm},
-          {"trials", cell.tally.trials}, {"failures", cell.tally.failures},
-          {"lower_bound", lower},        {"upper_bound", upper}};
+  const Launch& launch = cell.job.launch;
+  Json out = rate_json(cell.tally);
+  out.update({{"variant", cell.job.variant().name},
+              {"grid", launch.grid},
+              {"block", launch.block},
+              {"blocks_per_sm", launch.blocks_per_sm}});
+  return out;
 }
 
 std::vector<std::string> findings_of(const Sweep& sweep) {

@@ -38,7 +38,7 @@ CapsuleEngine::CapsuleEngine(const Assignment& assignment, std::span<const Capsu
 }
 
 void CapsuleEngine::read_ahead(const SubjectName& subject) {
-  if (!being_read_.contains(subject) && !(runner_ && subject == latest_))
+  if (!being_read_.contains(subject) && !has_at_hand(subject))
     being_read_[subject] = std::async(std::launch::async, read_recording, files_.at(subject));
 }
 
@@ -49,7 +49,7 @@ bool CapsuleEngine::is_reading() const {
 }
 
 CapsuleRunner& CapsuleEngine::open(const SubjectName& subject) {
-  if (runner_ && subject == latest_) return *runner_;
+  if (has_at_hand(subject)) return *runner_;
   if (!files_.contains(subject)) throw UnsupportedJob("this worker doesn't have " + subject.kernel());
   runner_.reset();
   latest_ = subject;
@@ -69,16 +69,20 @@ CapsuleRunner& CapsuleEngine::load(const SubjectName& subject) {
   return runner;
 }
 
-void CapsuleEngine::attempt(const std::function<void()>& use) try { use(); } catch (const UnsuitedCapsule& error) {
-  set_aside(CapsuleSkipped::unsuited, error);
-} catch (const AddressTaken& error) {
-  set_aside(CapsuleSkipped::address_taken, error);
-} catch (const BadCapsule& error) {
-  set_aside(CapsuleSkipped::unusable, error);
-} catch (const DeviceError& error) {
-  if (error.cause() != DeviceError::Cause::other && error.cause() != DeviceError::Cause::unknown) throw;
-  is_context_in_doubt_ = true;
-  set_aside(CapsuleSkipped::unusable, error);
+void CapsuleEngine::attempt(const std::function<void()>& use) {
+  try {
+    use();
+  } catch (const UnsuitedCapsule& error) {
+    set_aside(CapsuleSkipped::unsuited, error);
+  } catch (const AddressTaken& error) {
+    set_aside(CapsuleSkipped::address_taken, error);
+  } catch (const BadCapsule& error) {
+    set_aside(CapsuleSkipped::unusable, error);
+  } catch (const DeviceError& error) {
+    if (error.cause() != DeviceError::Cause::other && error.cause() != DeviceError::Cause::unknown) throw;
+    is_context_in_doubt_ = true;
+    set_aside(CapsuleSkipped::unusable, error);
+  }
 }
 
 void CapsuleEngine::set_aside(CapsuleSkipped::Kind kind, const std::exception& error) {

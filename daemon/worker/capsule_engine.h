@@ -13,8 +13,6 @@ class CapsuleEngine final : public Engine {
   CapsuleEngine(const Assignment& assignment, std::span<const CapsuleTask> tasks, Listener listener,
                 const std::optional<std::string>& sanitizer = {});
 
-  /// If a capsule can't be run, it tells the listener why, and that one can't be asked for any more.
-  void attempt(const std::function<void()>& use);
   bool has(const SubjectName& subject) const { return files_.contains(subject); }
   /// After an error that may be a sticky one.
   bool is_context_in_doubt() const { return is_context_in_doubt_; }
@@ -32,6 +30,8 @@ class CapsuleEngine final : public Engine {
   Result test(const TrialRecord& trial, const Request& request) override;
   Probe probe(const TrialRecord& trial, const Placement& closed) override;
   OpenGpu& gpu() override { return *player_; }
+  bool has_at_hand(const SubjectName& subject) const override { return runner_ && subject == latest_; }
+  void attempt(const std::function<void()>& use) override;
   Message sweep(const SweepOrder& order) override;
   std::vector<TrialRecord> typical_trials(const SubjectName& check) override;
 

@@ -1,7 +1,8 @@
+// The capsules' turns: round after round, each at the job's own speed and now and then disturbed.
 #include <deque>
 
 #include "daemon/worker/capsule_engine.h"
-#include "daemon/worker/examiner.h"
+#include "daemon/worker/soak.h"
 #include "daemon/worker/worker.h"
 
 namespace gpusoak {
@@ -17,67 +18,70 @@ constexpr int kTurnsPerLoad = 10;
 /// Of this many batches, one has fewer blocks on each SM and one has stress. The others run at the job's own speed.
 constexpr uint32_t kBatchesPerDisturbance = 12;
 
-class CapsuleWorker {
+class CapsulePlan final : public SoakPlan {
  public:
-  CapsuleWorker(Parent& parent, const Assignment& assignment, std::span<const CapsuleTask> tasks)
-      : parent_(parent),
-        dice_(assignment.plan_seed),
-        engine_(assignment, tasks, [&](const Message& message) { parent.send(message); }),
-        examiner_(parent, assignment, engine_) {}
-
-  void run(const CapsuleSoak& soak) {
-    parent_.send(Ready{engine_.gpu().card()});
-    const auto end = Clock::now() + Seconds(soak.seconds);
-    const Seconds turn = std::min(kLongestTurn, Seconds(soak.seconds) / soak.tasks.size());
-    std::deque<SubjectName> queue;
-    for (const CapsuleTask& task : soak.tasks) queue.push_back(task.subject);
+  CapsulePlan(CapsuleEngine& engine, Examiner& examiner, const CapsuleSoak& order, uint64_t seed)
+      : engine_(engine), examiner_(examiner), time_(order.seconds), capsules_(order.tasks.size()), dice_(seed) {
+    for (const CapsuleTask& task : order.tasks) queue_.push_back(task.subject);
     // Workers that each live briefly would otherwise all run the same ones.
-    if (soak.seconds > 0) std::rotate(queue.begin(), queue.begin() + dice_.below(queue.size()), queue.end());
-    for (size_t turns = 0; !queue.empty() && (turns < soak.tasks.size() || Clock::now() < end); ++turns) {
-      const SubjectName subject = queue.front();
-      std::rotate(queue.begin(), queue.begin() + 1, queue.end());
-      engine_.attempt([&] { take_turn(subject, turn, queue.front(), end); });
-      std::erase_if(queue, [&](const SubjectName& each) { return !engine_.has(each); });
-      if (engine_.is_context_in_doubt()) break;
-    }
-    parent_.send(CapsulesDone{});
+    if (order.seconds > 0) std::ranges::rotate(queue_, queue_.begin() + dice_.below(queue_.size()));
+  }
+
+  Timing begin() override {
+    const auto start = Clock::now();
+    ++turns_;
+    std::ranges::rotate(queue_, queue_.begin() + 1);
+    engine_.open(current()).require_recorded_sms();
+    engine_.read_ahead(queue_.front());
+    most_blocks_ = engine_.load(current()).most_blocks_per_sm();
+    const Seconds loading = Clock::now() - start;
+    return {
+        std::min(time_left(), std::max(std::min(kLongestTurn, time_ / capsules_), kTurnsPerLoad * loading) - loading)};
+  }
+
+  void run_batch(Seconds elapsed) override {
+    if (elapsed == 0s) return run_short_batch();
+    run({.blocks_per_sm = dice_.below(kBatchesPerDisturbance) == 0 ? 1 + dice_.below(most_blocks_) : most_blocks_,
+         .stress = dice_.below(kBatchesPerDisturbance) == 0 ? Stress::scratch : Stress::none},
+        engine_.load(current()).usual_batch());
+  }
+
+  bool is_next_ready() override { return !engine_.is_reading(); }
+  void run_short_batch() override { run({.blocks_per_sm = most_blocks_}, kShortBatch); }
+
+  bool is_over() override {
+    std::erase_if(queue_, [&](const SubjectName& each) { return !engine_.has(each); });
+    return queue_.empty() || engine_.is_context_in_doubt() || (turns_ >= capsules_ && time_left() <= 0s);
   }
 
  private:
-  void take_turn(const SubjectName& subject, Seconds time, const SubjectName& next,
-                 std::chrono::time_point<Clock, Seconds> last_end) {
-    const auto start = Clock::now();
-    engine_.open(subject).require_recorded_sms();
-    engine_.read_ahead(next);
-    const uint32_t most = engine_.load(subject).most_blocks_per_sm();
-    const auto end =
-        start + std::min<Seconds>(last_end - start, std::max<Seconds>(time, kTurnsPerLoad * (Clock::now() - start)));
-    run_batch(subject, {.blocks_per_sm = most}, kShortBatch);
-    // The GPU would otherwise wait while the next capsule is read.
-    while (Clock::now() < end || engine_.is_reading()) {
-      const Launch launch{.blocks_per_sm = dice_.below(kBatchesPerDisturbance) == 0 ? 1 + dice_.below(most) : most,
-                          .stress = dice_.below(kBatchesPerDisturbance) == 0 ? Stress::scratch : Stress::none};
-      run_batch(subject, launch, Clock::now() < end ? engine_.load(subject).usual_batch() : kShortBatch);
-    }
+  const SubjectName& current() const { return queue_.back(); }
+  Seconds time_left() const { return time_ - (Clock::now() - start_); }
+
+  void run(const Launch& launch, const Budget& budget) {
+    examiner_.report(engine_.test(record_of(current(), launch, dice_.wide()), {budget}));
   }
 
-  void run_batch(const SubjectName& subject, const Launch& launch, const Budget& budget) {
-    const auto start = Clock::now();
-    examiner_.paced([&] { examiner_.report(engine_.test(record_of(subject, launch, dice_.wide()), {budget})); });
-    examiner_.search(Clock::now() - start, subject.kernel());
-  }
-
-  Parent& parent_;
+  CapsuleEngine& engine_;
+  Examiner& examiner_;
+  Seconds time_;
+  size_t capsules_;
   Dice dice_;
-  CapsuleEngine engine_;
-  Examiner examiner_;
+  std::deque<SubjectName> queue_;
+  Clock::time_point start_ = Clock::now();
+  size_t turns_ = 0;
+  uint32_t most_blocks_ = 1;
 };
 
 }  // namespace
 
 void carry_out(Parent& parent, const Assignment& assignment, const CapsuleSoak& order) {
-  static CapsuleWorker worker(parent, assignment, order.tasks);
-  worker.run(order);
+  static CapsuleEngine engine(assignment, order.tasks, [&](const Message& message) { parent.send(message); });
+  Examiner examiner(parent, assignment, engine);
+  parent.send(Ready{engine.gpu().card()});
+  CapsulePlan plan(engine, examiner, order, assignment.plan_seed);
+  soak(plan, engine, examiner);
+  parent.send(CapsulesDone{});
 }
 
 }  // namespace gpusoak

@@ -1,15 +1,14 @@
-// While one batch runs, a second thread prepares the next, and until that is ready the current one
-// is repeated, so the GPU never waits for a golden.
+// The turns of checks and reproducers: the plan's steps, with the walk and the reruns of failed checks between them.
 #include <fmt/core.h>
 
 #include <future>
 
 #include "daemon/worker/auditor.h"
 #include "daemon/worker/check_engine.h"
-#include "daemon/worker/examiner.h"
 #include "daemon/worker/process_setup.h"
 #include "daemon/worker/result.h"
 #include "daemon/worker/roster.h"
+#include "daemon/worker/soak.h"
 #include "daemon/worker/walk.h"
 #include "daemon/worker/worker.h"
 #include "kernels/plan/launch_space.h"
@@ -28,9 +27,9 @@ constexpr size_t kMostInvestigated = 3;
 constexpr double kRerunShare = 0.1;
 constexpr auto kWalkTurn = 200ms;
 
-class CheckWorker {
+class CheckPlan final : public SoakPlan {
  public:
-  CheckWorker(Parent& parent, const Assignment& assignment, const Soak& order)
+  CheckPlan(Parent& parent, const Assignment& assignment, const Soak& order)
       : parent_(parent),
         assignment_(assignment),
         engine_(assignment, order, mix(assignment.plan_seed) ^ std::hash<std::string>()(assignment.uuid),
@@ -44,7 +43,12 @@ class CheckWorker {
     parent_.send(roster_.ready);
     if (roster_.ready.one_shot) return run_faulting(roster_.faulting.front());
     if (roster_.subjects.empty()) throw DeviceError("none of the selected kernels can run on this GPU");
-    soak(order);
+    engine_.goldens().keep_rolling();
+    if (walk_.has_rows()) examiner_.run([&] { walk_.touch_each(phase_name(Phase::cover)); });
+    planner_ = std::make_unique<Planner>(tester_.device(), roster_.subjects, assignment_.plan_seed,
+                                         std::optional<Seconds>(order.burn_in_seconds), order.resumption);
+    prepare_next({});
+    soak(*this, engine_, examiner_);
   }
 
  private:
@@ -53,42 +57,43 @@ class CheckWorker {
     Prepared prepared;
   };
 
+  Timing begin() override {
+    if (turn_.prepared.batch) account_for_turn();
+    prepare_next(std::exchange(turn_, next_.get()));
+    start_ = Clock::now();
+    if (steps_ % kStepsPerSelfTest == 0) self_tests_due_ = {Data::cached, Data::fresh};
+    ++steps_;
+    position_ = turn_.step.position;
+    return {turn_.step.duration, turn_.step.rest};
+  }
+
+  void run_batch(Seconds elapsed) override {
+    const Step& step = turn_.step;
+    run_step(step.budget, step.rated_after && elapsed >= *step.rated_after);
+  }
+
+  bool is_next_ready() override { return next_.wait_for(0s) == std::future_status::ready; }
+  void run_short_batch() override { run_step({std::min(kFiller.time, turn_.step.budget.time)}, false); }
+
   /// Runs a reproducer that is expected to take the context down with it.
   void run_faulting(const Subject& subject) {
     Prepared prepared = tester_.prepare(fit(tester_.device(), *subject.kernel, *subject.form, {}));
-    run_batch(prepared, {1s, 1}, "faulting", false);
+    run_aside(prepared, {1s, 1}, "faulting");
   }
 
-  [[noreturn]] void soak(const Soak& order) {
-    engine_.goldens().keep_rolling();
-    if (walk_.has_rows()) examiner_.paced([&] { walk_.touch_each(phase_name(Phase::cover)); });
-    Planner planner(tester_.device(), roster_.subjects, assignment_.plan_seed,
-                    std::optional<Seconds>(order.burn_in_seconds), order.resumption);
-    TimeSpent spent;
-    const auto prepare_next = [&](std::optional<Turn> finished) {
-      return std::async(std::launch::async, [&, spent, finished = std::move(finished)]() mutable {
-        finished.reset();  // destroying graphs takes a while too
-        return next_turn(planner, spent);
-      });
-    };
-    Turn turn = next_turn(planner, spent);
-    std::future<Turn> next = prepare_next(std::nullopt);
-    for (uint32_t steps = 0;; ++steps) {
-      const auto start = Clock::now();
-      if (steps % kStepsPerSelfTest == 0) self_tests_due_ = {Data::cached, Data::fresh};
-      position_ = turn.step.position;
-      take_turn(turn);
-      while (next.wait_for(0s) != std::future_status::ready) {
-        run_step(turn, {std::min(kFiller.time, turn.step.budget.time)}, false);
-      }
-      const auto end = Clock::now();
-      spent.add(turn.step.phase, end - start);
-      if (planner.owes_walk(turn.step, spent)) {
-        examiner_.paced([&] { walk_.walk(kWalkTurn, phase_name(Phase::walk)); });
-        spent.add(Phase::walk, Clock::now() - end);
-      }
-      next = prepare_next(std::exchange(turn, next.get()));
-    }
+  void account_for_turn() {
+    const auto end = Clock::now();
+    spent_.add(turn_.step.phase, end - start_);
+    if (!planner_->owes_walk(turn_.step, spent_)) return;
+    examiner_.run([&] { walk_.walk(kWalkTurn, phase_name(Phase::walk)); });
+    spent_.add(Phase::walk, Clock::now() - end);
+  }
+
+  void prepare_next(Turn finished) {
+    next_ = std::async(std::launch::async, [this, spent = spent_, finished = std::move(finished)]() mutable {
+      finished = {};  // destroying graphs takes a while too
+      return next_turn(spent);
+    });
   }
 
   static const char* phase_name(Phase phase) { return kPhaseNames[static_cast<int>(phase)]; }
@@ -99,9 +104,9 @@ class CheckWorker {
     parent_.send(Running{running->trial, running->phase, running->expected_seconds, position_});
   }
 
-  Turn next_turn(Planner& planner, const TimeSpent& spent) {
+  Turn next_turn(const TimeSpent& spent) {
     for (int refused = 0;; ++refused) {
-      Step step = planner.next(spent);
+      Step step = planner_->next(spent);
       step.job = tester_.speeds().sized(tester_.device(), step.job);
       try {
         return {step, tester_.prepare(engine_.with_fault(step.job, step.budget))};
@@ -113,25 +118,18 @@ class CheckWorker {
     }
   }
 
-  void take_turn(Turn& turn) {
-    const Step& step = turn.step;
-    const Job& job = turn.prepared.job;
-    const auto start = Clock::now();
-    do {
-      run_step(turn, step.budget, step.rated_after && Clock::now() - start >= *step.rated_after);
-      std::this_thread::sleep_for(step.rest);
-    } while (Clock::now() - start < step.duration);
-    const Seconds spent = Clock::now() - start;
+  void end(Seconds elapsed) override {
+    const Step& step = turn_.step;
+    const Job& job = turn_.prepared.job;
     judge_audits();
-    examiner_.search(spent);
     if (step.phase == Phase::sustained) return;
 
     if (self_tests_due_.contains(job.data) && !job.form->is_reproducer() && job.shape().wait == 0ms) {
-      tester_.test_comparison(turn.prepared);
+      tester_.test_comparison(turn_.prepared);
       self_tests_due_.erase(job.data);
     }
     for (const Job& failed : std::exchange(uninvestigated_, {})) investigate(failed);
-    if (!suspects_.empty() && step.allows_reruns()) rerun_time_ += kRerunShare * spent;
+    if (!suspects_.empty() && step.allows_reruns()) rerun_time_ += kRerunShare * elapsed;
     if (rerun_time_ < kRerun.time) return;
     Job suspect = suspects_[suspect_turns_++ % suspects_.size()];
     if (suspect.data == Data::repeated) suspect.data = Data::fresh;
@@ -151,7 +149,7 @@ class CheckWorker {
   void rerun(const Job& failed, std::chrono::microseconds time) {
     try {
       Prepared again = tester_.prepare(on_every_sm(failed));
-      run_batch(again, {time}, "diagnosis", false);
+      run_aside(again, {time}, "diagnosis");
     } catch (const UnsupportedJob&) {
       return;  // its algorithms have been set aside since
     }
@@ -160,21 +158,22 @@ class CheckWorker {
   /// With the data that failed.
   void investigate(const Job& failed) {
     Prepared again = tester_.prepare_exact(on_every_sm(failed));
-    for (int i = 0; i < kRerunBatches; ++i) run_batch(again, kRerun, "diagnosis", false);
+    for (int i = 0; i < kRerunBatches; ++i) run_aside(again, kRerun, "diagnosis");
   }
 
-  void run_batch(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
-    examiner_.paced([&] { run_and_report(prepared, budget, phase, rated); });
+  /// A batch that belongs to no turn.
+  void run_aside(Prepared& prepared, const Budget& budget, const char* phase) {
+    examiner_.run([&] { run_and_report(prepared, budget, phase, false); });
   }
 
-  /// One batch of a turn, or as many as accompany one launch of the walk.
-  void run_step(Turn& turn, const Budget& budget, bool rated) {
-    Prepared& prepared = turn.prepared;
-    const char* const phase = phase_name(turn.step.phase);
-    if (prepared.job.launch.stress != Stress::walk) return run_batch(prepared, budget, phase, rated);
+  /// One batch of the turn, or as many as accompany one launch of the walk.
+  void run_step(const Budget& budget, bool rated) {
+    Prepared& prepared = turn_.prepared;
+    const char* const phase = phase_name(turn_.step.phase);
+    if (prepared.job.launch.stress != Stress::walk) return run_and_report(prepared, budget, phase, rated);
     const auto companion = [&](std::chrono::microseconds time) { run_and_report(prepared, {time}, phase, false); };
     const uint32_t legs = prepared.job.kernel->load.beside_walk.value_or(BesideWalk()).legs_at_once;
-    examiner_.paced([&] { walk_.walk_beside(companion, legs, budget.time, phase); });
+    walk_.walk_beside(companion, legs, budget.time, phase);
   }
 
   void run_and_report(Prepared& prepared, const Budget& budget, const char* phase, bool rated) {
@@ -217,6 +216,12 @@ class CheckWorker {
   InstructionWalk walk_;
   Examiner examiner_{parent_, assignment_, engine_, [this](const Result& result) { suspect(result); }};
   Auditor auditor_{[this](const Job& trial) { parent_.send(Doubted{record_of(trial)}); }};
+  std::unique_ptr<Planner> planner_;
+  TimeSpent spent_;
+  Turn turn_;
+  Clock::time_point start_;  ///< of that
+  std::future<Turn> next_;
+  uint32_t steps_ = 0;
   std::set<Data> self_tests_due_;
   std::vector<Job> suspects_;
   std::vector<Job> uninvestigated_;
@@ -228,8 +233,8 @@ class CheckWorker {
 
 void carry_out(Parent& parent, const Assignment& assignment, const Soak& order) {
   const bool has_near_memory = assignment.simulated || prefer_memory_near(assignment.pci);
-  static CheckWorker worker(parent, assignment, order);
-  worker.run(order, has_near_memory);
+  static CheckPlan plan(parent, assignment, order);
+  plan.run(order, has_near_memory);
 }
 
 }  // namespace gpusoak

@@ -39,6 +39,10 @@ class Engine : public Interface {
   /// Of a library or a capsule, for a batch that is kept off these SMs. It lasts until the next call, and throws alike.
   virtual Probe probe(const TrialRecord& trial, const Placement& closed) = 0;
   virtual OpenGpu& gpu() = 0;
+  /// Whether the subject can run without putting another one away.
+  virtual bool has_at_hand(const SubjectName& /*subject*/) const { return true; }
+  /// If a capsule can't be run, it tells the listener why, and that one can't be asked for any more.
+  virtual void attempt(const std::function<void()>& use) { use(); }
 
   /// A Sweep over launch shapes, or a CapsuleSweep over disturbances, since a capsule's shape is fixed.
   virtual Message sweep(const SweepOrder& order) = 0;

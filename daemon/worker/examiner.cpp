@@ -14,11 +14,12 @@ constexpr double kLongestFenceSeconds = 8;
 
 }  // namespace
 
-void Examiner::paced(const std::function<void()>& use) {
+Seconds Examiner::paced(const std::function<void()>& use) {
   pace_.wait([this](const Message& message) { obey(message); });
   const auto start = Clock::now();
   use();
   pace_.count_batch(start);
+  return Clock::now() - start;
 }
 
 void Examiner::report(const Result& result) {
@@ -29,19 +30,17 @@ void Examiner::report(const Result& result) {
     searches_.push_back(*result.evidence.search);
 }
 
-void Examiner::search(Seconds spent, const std::string& only_kernel) {
+void Examiner::search(Seconds spent) {
   const auto next = [&] {
     return std::ranges::find_if(searches_, [&](const SmSearch& search) {
-      return (only_kernel.empty() || search.trial.kernel == only_kernel) &&
-             !impossible_.contains(search.trial.kernel) && state_of(search).kind == SearchState::under_way;
+      return engine_.has_at_hand(search.trial.subject()) && !impossible_.contains(search.trial.kernel) &&
+             state_of(search).kind == SearchState::under_way;
     });
   };
   if (next() == searches_.end()) return;
   owed_ += spent * (searched_ < kEagerSearch ? 1 : kSearchShare);
   for (auto search = next(); search != searches_.end() && owed_ > Seconds(0); search = next()) {
-    const auto start = Clock::now();
-    paced([&] { search_once(*search); });
-    const Seconds taken = Clock::now() - start;
+    const Seconds taken = paced([&] { search_once(*search); });
     owed_ -= taken;
     searched_ += taken;
     // A failure that doesn't come back must not hold up the search for one that does.

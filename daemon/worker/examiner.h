@@ -1,4 +1,4 @@
-// What a worker does between the batches of its plan, whichever engine it has: it keeps its pace, reports, runs the
+// What a worker does between the batches of its turns, whichever engine it has: it keeps its pace, reports, runs the
 // trials that the supervisor asks for, and searches for the SM of a failure that names none.
 #pragma once
 
@@ -20,14 +20,14 @@ class Examiner {
         on_mismatch_(std::move(on_mismatch)),
         searches_(assignment.searches.begin(), assignment.searches.end()) {}
 
-  /// Uses the GPU once the pace allows it.
-  void paced(const std::function<void()>& use);
+  /// Uses the GPU once the pace allows it, and then gives the searches that are under way their share of that time.
+  void run(const std::function<void()>& use) { search(paced(use)); }
   void report(const Result& result);
-  /// Gives the searches that are under way their share of the time that the plan has just had. With a name, only that
-  /// kernel's search.
-  void search(Seconds spent, const std::string& only_kernel = "");
 
  private:
+  /// Returns the time that it took.
+  Seconds paced(const std::function<void()>& use);
+  void search(Seconds spent);
   void obey(const Message& message);
   void answer(const Question& question);
   void search_once(SmSearch& search);

@@ -16,13 +16,13 @@ void carry_out(Parent& parent, const Assignment& assignment, const Experiment& e
   const Listener tell = [&](const Message& message) { parent.send_unless_stopped(message); };
   const auto answer = [&](Engine& engine) {
     parent.send(Ready{engine.gpu().card()});
-    parent.send(run_experiment(engine, assignment, tell));
+    engine.attempt([&] { parent.send(run_experiment(engine, assignment, tell)); });
   };
   if (experiment.capsule) {
     const auto* sweep = std::get_if<SweepOrder>(&experiment.order);
     static CapsuleEngine engine(assignment, {&*experiment.capsule, 1}, tell,
                                 sweep != nullptr ? std::optional(sweep->sanitizer) : std::nullopt);
-    engine.attempt([&] { answer(engine); });
+    answer(engine);
   } else {
     static CheckEngine engine(assignment, {.data_seed = assignment.plan_seed}, assignment.plan_seed, tell);
     answer(engine);

@@ -136,7 +136,7 @@ Probe CapsuleEngine::probe(const TrialRecord& trial, const Placement& closed) {
   const Budget usual = runner.usual_batch();
   const auto run = [this, &runner, conditions = conditions_of(trial, usual, closed)](const Budget& budget) {
     const Playback playback = runner.loaded().run(conditions, budget, salts_.wide());
-    return Probe::Counts{playback.tally(), playback.device_seconds};
+    return Result{.tally = playback.tally(), .device_seconds = playback.device_seconds};
   };
   return {run, usual, runner.longest_seconds(usual), !runner.recording().capsule.has_cooperative_launch()};
 }

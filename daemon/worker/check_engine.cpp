@@ -79,7 +79,7 @@ Probe CheckEngine::probe(const TrialRecord& trial, const Placement& closed) {
   Prepared& prepared = prepare(trial, {kBudget}, closed);
   const auto run = [&](const Budget& budget) {
     const Outcome outcome = prepared.batch->run(budget, salts_.wide());
-    return Probe::Counts{{outcome.trials, outcome.failures}, outcome.device_seconds};
+    return Result{.tally = {outcome.trials, outcome.failures}, .device_seconds = outcome.device_seconds};
   };
   return {run, kBudget, tester_.speeds().longest_seconds(prepared.job, kBudget)};
 }

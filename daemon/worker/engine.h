@@ -20,13 +20,8 @@ struct Request {
 
 /// A trial that is ready to run, and whose failures are only counted.
 struct Probe {
-  struct Counts {
-    Tally tally = {};
-    double device_seconds = 0;
-  };
-
-  std::function<Counts(const Budget&)> run;
-  Budget budget = {};  ///< that suits it
+  std::function<Result(const Budget&)> run;  ///< gives only a tally and the time
+  Budget budget = {};                        ///< that suits it
   double longest_seconds = 0;
   bool can_be_confined = true;
 };

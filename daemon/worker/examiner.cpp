@@ -53,7 +53,7 @@ void Examiner::search_once(SmSearch& search) try {
   const Probe probe = engine_.probe(search.trial, placed.closed);
   const double fence_seconds = std::min(1 + 2 * probe.longest_seconds, kLongestFenceSeconds);
   parent_.send(Running{search.trial, "diagnosis", fence_seconds + 2 * probe.longest_seconds});
-  Probe::Counts counts;
+  Result counts;
   const auto run = [&] { counts = probe.run(probe.budget); };
   bool has_held = placed.closed.empty();
   if (has_held) {

@@ -26,16 +26,18 @@ __device__ __forceinline__ uint32_t entry_of(const DelayTable& table, uint64_t p
   return offset < kTabledInstructions ? offset : kTabledInstructions - 1;
 }
 
+__device__ __forceinline__ bool is_watching(const DelayTable& table) { return table.choice.history != nullptr; }
+
 __device__ __forceinline__ HistoryView history_of(const DelayTable& table) {
-  return {*table.shared_history, table.shared_words_per_block};
+  return {*table.choice.history, table.shared_words_per_block};
 }
 
 /// The lanes of a warp read the same clock, so they sleep together.
 __device__ __forceinline__ void delay_sometimes(DelayTable& table, uint32_t index, Delay delay) {
   raise(table.has_run[index]);
   const Word chance = scramble(static_cast<Word>(clock64()), own_warp() + 32 * blockIdx.x);
-  const uint32_t nanoseconds = (kLeastNanoseconds + (chance >> 8) % kSpreadNanoseconds) *
-                               (table.choice.watches != 0 ? delay.times_when_watching : 1);
+  const uint32_t nanoseconds =
+      (kLeastNanoseconds + (chance >> 8) % kSpreadNanoseconds) * (is_watching(table) ? delay.times_when_watching : 1);
   if (table.choice.delays[index] != 0 && chance % delay.one_in == 0)
     asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds));
 }
@@ -45,7 +47,7 @@ __device__ __forceinline__ int on_access(void* data, uint64_t pc, void* address,
   DelayTable& table = *static_cast<DelayTable*>(data);
   const Access access{entry_of(table, pc), reinterpret_cast<uint64_t>(address), bytes, flags};
   if (access.is_atomic() && table.has_atomics == 0) table.has_atomics = 1;
-  const bool watches = table.choice.watches != 0 && (flags & sanitizer::kPrefetchFlag) == 0;
+  const bool watches = is_watching(table) && (flags & sanitizer::kPrefetchFlag) == 0;
   const bool is_to_target =
       kIsShared && watches && access.is_store() && table.watch.is_shared_target[access.shared_word(0)] != 0;
   delay_sometimes(table, access.instruction, is_to_target ? Delay(kAtStoreToTarget) : Delay(kAtAccess));
@@ -71,7 +73,7 @@ extern "C" __device__ __attribute__((noinline)) int delay_barrier(void* data, ui
                                                                   uint32_t threads, uint32_t /*flags*/) {
   DelayTable& table = *static_cast<DelayTable*>(data);
   delay_sometimes(table, entry_of(table, pc), kAtBarrier);
-  if (table.choice.watches != 0 && (threads == 0 || threads >= block_threads())) history_of(table).note_barrier();
+  if (is_watching(table) && (threads == 0 || threads >= block_threads())) history_of(table).note_barrier();
   return sanitizer::kSuccess;
 }
 

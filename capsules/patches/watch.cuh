@@ -87,10 +87,11 @@ __device__ __forceinline__ void watch_shared_load(AccessWatch& watch, HistoryVie
   Word digest = scramble(own_block(), own_thread());
   Word sums = digest;
   bool has_sum = false;
-  for (uint32_t i = 0; i < access.bytes; ++i) {
-    const bool is_sum = history.past_of(access.shared_word(i / sizeof(Word))).is_sum;
+  for (uint32_t word = 0; word < access.words(); ++word) {
+    const bool is_sum = history.past_of(access.shared_word(word)).is_sum;
     Word& into = is_sum ? sums : digest;
-    into = fold(into, byte_at<true>(access.address + i));
+    for (uint32_t i = word * sizeof(Word); i < access.bytes && i / sizeof(Word) == word; ++i)
+      into = fold(into, byte_at<true>(access.address + i));
     has_sum |= is_sum;
   }
   if (has_sum) atomicAdd(&watch.trial.sums[access.instruction], scramble(sums));

@@ -50,14 +50,13 @@ struct SharedHistory {
 
 struct DelayTable {
   uint64_t first_pc;
-  SharedHistory* shared_history;
   uint32_t shared_words_per_block;
   uint32_t has_atomics;
   uint8_t has_run[kTabledInstructions];
 
   /// Set before each batch.
   struct Choice {
-    uint32_t watches;
+    SharedHistory* history;  ///< only in a batch that watches accesses
     uint8_t delays[kTabledInstructions];
   } choice;
   AccessWatch watch;

@@ -78,7 +78,6 @@ uint64_t Patcher::patch(CUmodule module, CUfunction function, const std::string&
 
 Delays::Delays(Patcher& patcher, CUmodule module, const RecordedKernel& kernel, const Patches& patches) {
   table_->first_pc = patcher.patch(module, kernel.function(), kernel.symbol(), patches, on_device_.get());
-  table_->shared_history = shared_history_.get();
   table_->shared_words_per_block = kernel.used_shared_bytes() / sizeof(Word) + 1;
   GPUSOAK_CUDA(cudaMemcpy(on_device_.get(), table_.get(), sizeof(DelayTable), cudaMemcpyHostToDevice));
   GPUSOAK_CUDA(cudaDeviceSynchronize());
@@ -86,7 +85,8 @@ Delays::Delays(Patcher& patcher, CUmodule module, const RecordedKernel& kernel, 
 
 void Delays::begin_batch(const Conditions& conditions, cudaStream_t stream) {
   DelayTable::Choice& choice = table_->choice;
-  choice.watches = conditions.watches_accesses ? 1 : 0;
+  if (conditions.watches_accesses && !shared_history_) shared_history_ = device_array<SharedHistory>(1);
+  choice.history = conditions.watches_accesses ? shared_history_.get() : nullptr;
   std::ranges::fill(choice.delays, conditions.delayed ? 0 : 1);
   for (const uint32_t offset : conditions.delayed.value_or(std::vector<uint32_t>()))
     choice.delays[offset / kInstructionBytes] = 1;

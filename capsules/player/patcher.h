@@ -50,7 +50,7 @@ class Delays {
   void download();
 
   DeviceArray<DelayTable> on_device_ = device_array<DelayTable>(1);
-  DeviceArray<SharedHistory> shared_history_ = device_array<SharedHistory>(1);
+  DeviceArray<SharedHistory> shared_history_;  ///< it is large, and few kernels are ever watched
   std::unique_ptr<DelayTable> table_ = std::make_unique<DelayTable>();
 };
 

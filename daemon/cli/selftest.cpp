@@ -14,6 +14,8 @@ void add_capsule(Workbench& bench, const CapsuleInfo& capsule, Selftest& selftes
     selftest.scores.merge(bench.run<Selftest>(Experiment{SelftestOrder{{capsule.task.subject}}, capsule.task}).scores);
   } catch (const CapsuleNotRun& error) {
     selftest.lacking[capsule.name()] = remedy + error.why;
+  } catch (const WorkerLost& error) {
+    selftest.lacking[capsule.name()] = remedy + "it crashed or hung on " + error.what();
   }
 }
 

@@ -1,5 +1,6 @@
 """Capsules on simulated GPUs: sweeps, qualification, verdicts and bad files. GPU 7 is the one that recorded them."""
 
+import json
 import os
 import shutil
 import signal
@@ -84,6 +85,16 @@ def test_selftest_plants_faults_in_the_qualified_capsules(node, make):
     node.run("qualify suite --simulate 1", 0)
     report = node.json("selftest --simulate 1 --capsules suite --kernels 'rmsd,capsule_*'", 0)
     assert {each["kernel"] for each in report["results"]} == {"rmsd", name(file)} and report["caught"] == report["planted"] > 24
+
+
+@pytest.mark.parametrize("flaw, why", [("crash", "crashed"), ("wrong_recording", "no fault planted")])
+def test_selftest_blames_no_gpu_for_a_capsule_that_goes_wrong_and_keeps_the_other_scores(node, make, flaw, why):
+    good, bad = make(), make(flaw)
+    node.run(f"qualify {good} --simulate 1", 0)
+    qualification = json.loads(good.with_suffix(".simulated").read_text())
+    bad.with_suffix(".simulated").write_text(json.dumps({**qualification, "checksum": bad.read_text().splitlines()[1]}))
+    report = node.json("selftest --simulate 1 --capsules suite --kernels 'capsule_*'", 2)
+    assert why in report["not_run"][name(bad)] and report["caught"] == report["planted"] == 12
 
 
 def test_a_capsule_whose_comparison_cant_be_tested_gives_no_pass(node, make):

@@ -24,6 +24,19 @@ std::string needs(const std::vector<Cell>& cells) {
   return codes;
 }
 
+TEST(Sweep, ARowHasTheTrialsThatWereAskedForInShortBatchesHoweverLongTheyTake) {
+  const auto seven_slow_trials = [](const Budget& budget) {
+    EXPECT_LT(budget.time, std::chrono::seconds(1));
+    return Result{.tally = {std::min(budget.trials, 7U), 1}, .device_seconds = 60};
+  };
+  EXPECT_EQ(repeat(100, {std::chrono::seconds(1), 20}, seven_slow_trials), Tally({100, 15}));
+  EXPECT_EQ(repeat(std::nullopt, {std::chrono::seconds(1), 20}, seven_slow_trials), Tally({7, 1}));
+}
+
+TEST(Sweep, ARowEndsThoughEveryBatchIsThrownAway) {
+  EXPECT_EQ(repeat(100, {std::chrono::seconds(1)}, [](const Budget&) { return Result(); }), Tally());
+}
+
 TEST(Sweep, NamesTheStrongestConditionThatEveryFailureMeets) {
   EXPECT_EQ(needs(cells_failing_where([](const Launch& l) { return l.blocks_per_sm > 1; })),
             "more_than_one_block_per_sm ");

@@ -163,7 +163,8 @@ Result WalkTester::test(const Leg& leg, std::string_view phase, const std::optio
   if (std::ranges::count(rows_of(check_name(row), card_.architecture), leg.row) == 0)
     throw UnsupportedJob(fmt::format("this GPU has no instruction {}", row.name));
   const auto convicted = std::exchange(convicted_, {});
-  const WalkFaults usual = fault ? std::exchange(faults_, {{{*fault}}, leg.row}) : faults_;
+  const WalkFaults usual = faults_;
+  if (fault) faults_ = {{{*fault}}, leg.row};
   has_dismissed_ = false;
   start({leg}, Seconds(0), phase);
   const Digests digests = collect(legs_, expected_);

@@ -1,5 +1,5 @@
 // The capsules' turns: round after round, each at the job's own speed and now and then disturbed.
-#include <deque>
+#include <algorithm>
 
 #include "daemon/worker/capsule_engine.h"
 #include "daemon/worker/soak.h"
@@ -24,13 +24,13 @@ class CapsulePlan final : public SoakPlan {
       : engine_(engine), examiner_(examiner), time_(order.seconds), capsules_(order.tasks.size()), dice_(seed) {
     for (const CapsuleTask& task : order.tasks) queue_.push_back(task.subject);
     // Workers that each live briefly would otherwise all run the same ones.
-    if (order.seconds > 0) std::ranges::rotate(queue_, queue_.begin() + dice_.below(queue_.size()));
+    if (order.seconds > 0) std::rotate(queue_.begin(), queue_.begin() + dice_.below(queue_.size()), queue_.end());
   }
 
   Timing begin() override {
     const auto start = Clock::now();
     ++turns_;
-    std::ranges::rotate(queue_, queue_.begin() + 1);
+    std::rotate(queue_.begin(), queue_.begin() + 1, queue_.end());
     engine_.open(current()).require_recorded_sms();
     engine_.read_ahead(queue_.front());
     most_blocks_ = engine_.load(current()).most_blocks_per_sm();
@@ -67,7 +67,7 @@ class CapsulePlan final : public SoakPlan {
   Seconds time_;
   size_t capsules_;
   Dice dice_;
-  std::deque<SubjectName> queue_;
+  std::vector<SubjectName> queue_;
   Clock::time_point start_ = Clock::now();
   size_t turns_ = 0;
   uint32_t most_blocks_ = 1;

@@ -53,7 +53,7 @@ struct PairResult {
   Pair pair = {};
   Tally tally = {};
   uint32_t planted = 0;
-  double bytes_per_second = 0;               ///< 0 unless the pair ran alone
+  double bytes_per_second = 0;               ///< 0 unless the pair was timed
   std::optional<WrongWord> wrong_word = {};  ///< the host has confirmed it
 };
 

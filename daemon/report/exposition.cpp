@@ -190,8 +190,9 @@ void add_link(MetricsPage& page, const LinkReport& link) {
     page.add({"link_trials_total", "Trials of a link check, from this GPU to its peer."}, checked.trials, labels);
     page.add({"link_failures_total", "Trials of a link check in which a wrong word arrived."}, checked.failures,
              labels);
+    if (!checked.bytes_per_second) continue;
     page.add({"link_bandwidth_bytes_per_second", "Speed of a link check with this pair alone, comparison included."},
-             checked.bytes_per_second.value_or(0), labels);
+             *checked.bytes_per_second, labels);
   }
 }
 

@@ -77,7 +77,7 @@ TableCell link_cell(const LinkReport& link) {
   const bool has_copies = link.kernels.contains(name_of(LinkCheck::peer_copy));
   const LinkCheckReport shown =
       value_or_zero(link.kernels, name_of(has_copies ? LinkCheck::peer_copy : LinkCheck::peer_access));
-  return fmt::format("{:.0f}", shown.bytes_per_second.value_or(0) / 1e9);
+  return shown.bytes_per_second ? fmt::format("{:.0f}", *shown.bytes_per_second / 1e9) : "ok";
 }
 
 /// How rare a defect the GPUs that passed would have shown. Each check counts as on the GPU that ran least of it.

@@ -49,7 +49,7 @@ Measurements LimitJudge::measure() const {
     for (const auto& [receiver, link] : gpu->links.by_receiver) {
       for (const auto& [check, checked] : link.checks) {
         // In the middle of a first pass, a slow card's partners would seem as much to blame as it is.
-        if (!link.passed_at) continue;
+        if (!link.passed_at || checked.bytes_per_second.get() == 0) continue;
         node.links.push_back({name_of(check), card.identity.index, cards_.at(receiver).identity().index,
                               checked.bytes_per_second.get()});
       }

@@ -87,7 +87,7 @@ class LinkWorker {
     const double allowed_seconds = announce(step.check, step.pairs, step.time, seed);
     std::vector<Crossing> crossings;
     for (const Pair& pair : step.pairs)
-      crossings.push_back({step.check, pair, seed, fault_for(step.check, pair, allowed_seconds)});
+      crossings.push_back({step.check, pair, seed, fault_for(step.check, pair, allowed_seconds), !step.together});
     const auto start = Clock::now();
     const std::vector<CrossingOutcome> outcomes = links_.run(crossings, step.time, step.together && order_.hot);
     const Seconds spent = Clock::now() - start;
@@ -99,11 +99,8 @@ class LinkWorker {
       if (outcome.failures > 0 && !word)
         throw DeviceError("the comparison of a link check flagged a word that is right",
                           DeviceError::Cause::comparison);
-      crossed.pairs.push_back({crossings[i].pair,
-                               {outcome.trials, outcome.failures},
-                               outcome.planted,
-                               step.together ? 0 : outcome.bytes_per_second,
-                               word});
+      crossed.pairs.push_back(
+          {crossings[i].pair, {outcome.trials, outcome.failures}, outcome.planted, outcome.bytes_per_second, word});
     }
     parent_.send(crossed);
     pace_.count_batch(start);

@@ -14,6 +14,12 @@ constexpr size_t kStarts = 60;
 constexpr size_t kAlignment = 256;
 /// Atomics are slow on a link, so their trials move this fraction of a window.
 constexpr size_t kAtomicDivisor = 64;
+/// Rounds or graphs of them in a timed stretch. The driver's queue has to hold them all.
+constexpr uint32_t kMostQueuedLaunches = 32;
+constexpr Seconds kLongEnough{2e-3};
+constexpr size_t kLeastStretches = 3;
+/// Stretches that the host couldn't queue in time.
+constexpr uint32_t kMostMisses = 3;
 
 enum class Way { copy, loads, stores, atomics };
 
@@ -51,22 +57,38 @@ class Crosser {
     finish(receiver_);
   }
 
-  /// The fewest rounds that are launched as those of a long run are.
-  uint32_t typical_rounds() const { return graphs_.empty() ? 1 : kRoundsPerGraph; }
-
-  /// On every lane.
-  void run(uint32_t rounds) {
-    const uint32_t replays = graphs_.empty() ? 0 : rounds / kRoundsPerGraph;
-    for (uint32_t i = 0; i < replays * kLanes; ++i)
-      GPUSOAK_CUDA(cudaGraphLaunch(graphs_[i % kLanes].get(), queue_of(receiver_, i % kLanes).stream));
-    enqueue_rounds(rounds - replays * kRoundsPerGraph, 0, kLanes);
-    finish(receiver_);
+  /// The pace so far sizes each later stretch.
+  void run_for(Seconds time) const {
+    const auto start = Clock::now();
+    double rounds = 0;
+    double next = time.count() == 0 ? typical_rounds() : 1;
+    Seconds spent{0};
+    do {
+      run(static_cast<uint32_t>(next));
+      rounds += next;
+      spent = Clock::now() - start;
+      next = std::ceil(rounds * ((time - spent) / spent));
+    } while (spent < time / 2);
   }
 
-  double bytes_per_round() const {
-    size_t words = 0;
-    for (const Way way : ways_) words += words_of(way);
-    return static_cast<double>(kLanes * words * sizeof(Word));
+  /// Bytes a second in the fastest of some stretches, or 0. A stretch grows until its two ends hardly count.
+  double measure_for(Seconds time) const {
+    const auto end = Clock::now() + time;
+    const uint32_t most_rounds = kMostQueuedLaunches * typical_rounds();
+    uint32_t rounds = 2;
+    uint32_t misses = 0;
+    std::vector<double> speeds;
+    while (misses < kMostMisses && (speeds.size() < kLeastStretches || Clock::now() < end)) {
+      const std::optional<Seconds> spent = time_rounds(rounds);
+      if (!spent) {
+        ++misses;
+      } else if (*spent < kLongEnough && rounds < most_rounds) {
+        rounds = std::min(4 * rounds, most_rounds);
+      } else {
+        speeds.push_back(rounds * bytes_per_round() / spent->count());
+      }
+    }
+    return speeds.empty() ? 0 : std::ranges::max(speeds);
   }
 
   /// The device counts the trials, so one that never ran isn't among them.
@@ -97,12 +119,21 @@ class Crosser {
     for (const Port::Lane& lane : end.port.lanes) GPUSOAK_CUDA(cudaStreamSynchronize(lane.stream.get()));
   }
 
-  /// What comes next on this lane of `next` waits for what `last`, the current device, has been given on it so far.
-  static void hand_over(const End& last, const End& next, size_t lane) {
-    const Port::Lane& finishing = last.port.lanes[lane];
+  /// The fewest rounds that are launched as those of a long run are.
+  uint32_t typical_rounds() const { return graphs_.empty() ? 1 : kRoundsPerGraph; }
+
+  double bytes_per_round() const {
+    size_t words = 0;
+    for (const Way way : ways_) words += words_of(way);
+    return static_cast<double>(kLanes * words * sizeof(Word));
+  }
+
+  /// What comes next on a lane of `next` waits for what `last`, the current device, has been given so far on one.
+  static void hand_over(const End& last, size_t last_lane, const End& next, size_t next_lane) {
+    const Port::Lane& finishing = last.port.lanes[last_lane];
     GPUSOAK_CUDA(cudaEventRecord(finishing.done.get(), finishing.stream.get()));
     use(next);
-    GPUSOAK_CUDA(cudaStreamWaitEvent(queue_of(next, lane).stream, finishing.done.get()));
+    GPUSOAK_CUDA(cudaStreamWaitEvent(queue_of(next, next_lane).stream, finishing.done.get()));
   }
 
   void enqueue_transfer(Way way, std::span<Word> to, const Word* from, size_t lane) const {
@@ -113,10 +144,10 @@ class Crosser {
       return;
     }
     if (way == Way::loads) return enqueue_move(to, from, queue_of(receiver_, lane));
-    hand_over(receiver_, sender_, lane);
+    hand_over(receiver_, lane, sender_, lane);
     if (way == Way::stores) enqueue_move(to, from, queue_of(sender_, lane));
     if (way == Way::atomics) enqueue_atomic_move(to, from, queue_of(sender_, lane));
-    hand_over(sender_, receiver_, lane);
+    hand_over(sender_, lane, receiver_, lane);
   }
 
   /// `offset` is the trial's place among those that are given to its lane at one time.
@@ -142,6 +173,27 @@ class Crosser {
       enqueue_advance(&scores_of(lane)->board, trials, queue_of(receiver_, lane).stream);
   }
 
+  /// On every lane.
+  void enqueue_run(uint32_t rounds) const {
+    const uint32_t replays = graphs_.empty() ? 0 : rounds / kRoundsPerGraph;
+    for (uint32_t i = 0; i < replays * kLanes; ++i)
+      GPUSOAK_CUDA(cudaGraphLaunch(graphs_[i % kLanes].get(), queue_of(receiver_, i % kLanes).stream));
+    enqueue_rounds(rounds - replays * kRoundsPerGraph, 0, kLanes);
+  }
+
+  void run(uint32_t rounds) const {
+    enqueue_run(rounds);
+    finish(receiver_);
+  }
+
+  std::optional<Seconds> time_rounds(uint32_t rounds) const {
+    return receiver_.port.stopwatch.time(queue_of(receiver_, 0).stream, [&] {
+      for (size_t lane = 1; lane < kLanes; ++lane) hand_over(receiver_, 0, receiver_, lane);
+      enqueue_run(rounds);
+      for (size_t lane = 1; lane < kLanes; ++lane) hand_over(receiver_, lane, receiver_, 0);
+    });
+  }
+
   const Crossing& crossing_;
   const End& sender_;
   const End& receiver_;
@@ -161,19 +213,14 @@ CrossingOutcome cross(const Crossing& crossing, const End& sender, const End& re
                       std::chrono::microseconds time) {
   Crosser crosser(crossing, sender, receiver, has_atomics);
   crosser.warm_up();
-  // The pace so far sizes each later stretch.
-  const auto start = Clock::now();
-  double rounds = 0;
-  double next = time.count() == 0 ? crosser.typical_rounds() : 1;
-  Seconds spent{0};
-  do {
-    crosser.run(static_cast<uint32_t>(next));
-    rounds += next;
-    spent = Clock::now() - start;
-    next = std::ceil(rounds * ((time - spent) / spent));
-  } while (spent < time / 2);
+  double speed = 0;
+  if (crossing.is_timed) {
+    speed = crosser.measure_for(time);
+  } else {
+    crosser.run_for(time);
+  }
   CrossingOutcome outcome = crosser.outcome();
-  outcome.bytes_per_second = rounds * crosser.bytes_per_round() / spent.count();
+  outcome.bytes_per_second = speed;
   return outcome;
 }
 

@@ -12,6 +12,7 @@
 
 #include "kernels/device/steps.h"
 #include "kernels/links/link_steps.h"
+#include "kernels/links/stopwatch.h"
 
 namespace gpusoak {
 
@@ -39,6 +40,7 @@ struct Port {
   std::array<Lane, kLanes> lanes = {};
   DeviceArray<Word> buffer = device_array<Word>(kLanes * kWindowWords);
   DeviceArray<LaneScores> scores = device_array<LaneScores>(kLanes);
+  Stopwatch stopwatch = {};
 };
 
 struct End {

@@ -46,6 +46,7 @@ struct Crossing {
   Pair pair = {};
   uint64_t seed = 0;
   std::optional<Fault> fault = {};
+  bool is_timed = false;  ///< it runs alone, for its speed
 
   /// Word n of the sender's buffer is word n of this.
   Input data() const { return {seed, pair.from << 16 | pair.to}; }
@@ -60,7 +61,7 @@ struct CrossingOutcome {
   uint32_t trials = 0;
   uint32_t failures = 0;
   uint32_t planted = 0;
-  double bytes_per_second = 0;  ///< by the host's clock, the comparison included
+  double bytes_per_second = 0;  ///< the comparison included; 0 if it wasn't timed, or couldn't be
   std::optional<WrongLinkWord> wrong_word = {};
 };
 

@@ -32,8 +32,8 @@ class SimulatedLinks final : public Links {
     std::vector<CrossingOutcome> outcomes;
     for (const Crossing& crossing : crossings) {
       const double speed = std::min(gpus_[crossing.pair.from].speed, gpus_[crossing.pair.to].speed);
-      CrossingOutcome& outcome = outcomes.emplace_back(
-          CrossingOutcome{.bytes_per_second = gpus_[crossing.pair.from].usual.peer_bytes * speed});
+      CrossingOutcome& outcome = outcomes.emplace_back(CrossingOutcome{
+          .bytes_per_second = crossing.is_timed ? gpus_[crossing.pair.from].usual.peer_bytes * speed : 0});
       while (outcome.trials < kTrials) run_trial(crossing, outcome);
     }
     // A large node has thousands of pairs.

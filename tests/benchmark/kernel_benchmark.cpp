@@ -139,7 +139,7 @@ Json link_speeds(const std::string& uuid) {
   const LinkOrder order{.uuids = {uuid}, .checks = {LinkCheck::peer_copy, LinkCheck::peer_access}, .loopback = true};
   Json out;
   for (const LinkStep& step : plan_link_pass(order, pairs_of(order), 0)) {
-    const Crossing crossing{step.check};
+    const Crossing crossing{.check = step.check, .is_timed = !step.together};
     std::vector<double> speeds;
     const double batches_per_second = rate_of([&] {
       speeds.push_back(links->run({&crossing, 1}, step.time, step.together).front().bytes_per_second);

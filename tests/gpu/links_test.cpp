@@ -1,6 +1,8 @@
 // The link checks, with both ends on one card.
 #include "kernels/links/links.h"
 
+#include <thread>
+
 #include "kernels/links/cuda_crossing.h"
 #include "tests/gpu/fixture.h"
 
@@ -36,6 +38,26 @@ TEST_F(LinkChecks, ASelfTestPlantsItsFaultsInGraphsToo) {
     EXPECT_GT(outcome.trials, kRoundsPerGraph * kTrialsPerRound);
     EXPECT_EQ(outcome.planted, outcome.trials);
     EXPECT_EQ(outcome.failures, outcome.trials);
+  }
+}
+
+TEST_F(LinkChecks, TheStopwatchLeavesOutTheHostsTimeOrGivesNone) {
+  const Stopwatch stopwatch;
+  const Stream stream = make_stream();
+  const auto time_with_stall = [&](std::chrono::milliseconds stall) {
+    return stopwatch.time(stream.get(), [&] { std::this_thread::sleep_for(stall); });
+  };
+  EXPECT_FALSE(time_with_stall(3 * Stopwatch::kPatience));
+  EXPECT_LT(time_with_stall(20ms).value_or(1s), 10ms);
+}
+
+TEST_F(LinkChecks, ATimedCrossingHasASpeedAndStillComparesEveryTrial) {
+  for (const LinkCheck check : kLinkChecks) {
+    const Crossing crossing{check, {0, 1}, 5, Fault{FaultKind::bitflip, 0.2}, true};
+    const CrossingOutcome outcome = links().run({&crossing, 1}, 25ms, false).front();
+    EXPECT_GT(outcome.bytes_per_second, 0);
+    EXPECT_GT(outcome.planted, 0);
+    EXPECT_EQ(outcome.failures, outcome.planted);
   }
 }
 

@@ -308,6 +308,22 @@ TEST_F(NodeTest, TheFailuresOfLinksAddUpAcrossRestarts) {
   }
 }
 
+TEST_F(NodeTest, ALinkThatCouldNotBeTimedIsNotSlow) {
+  config.limits = {{LimitKind::at_least, "peer_copy", 100}};
+  select({"rmsd", "peer_copy"});
+  const Lease lease{{"GPU-0", "GPU-1"}};
+  const auto pass_at = [&](double speed) {
+    cover(0);
+    node().links().hear(lease, Topology{{{{0, 1}, PeerAccess::works}, {{1, 0}, PeerAccess::works}}});
+    node().links().hear(lease, Crossed{.pairs = {{{0, 1}, {9, 0}, 0, speed}, {{1, 0}, {9, 0}, 0, speed}}});
+    node().links().hear(lease, LinkPassDone{});
+    node().judge_all();
+    return judgement().verdict();
+  };
+  EXPECT_EQ(pass_at(0), Verdict::inconclusive);
+  EXPECT_EQ(pass_at(50), Verdict::fail);
+}
+
 TEST_F(NodeTest, AMismatchFromUnderAnotherDriverIsRunAgainAndNotPutToTheOtherCards) {
   mismatch(0);
   inventory.driver = "2";

@@ -128,8 +128,10 @@ std::vector<Limit> limits_from_baseline(const Measurements& good, double toleran
     for (const auto& [check, speed] : card.speeds) speeds[check].push_back(speed);
   }
   std::map<std::string, std::map<std::string, double>> link_bounds;
-  for (const LinkSpeed& link : good.links)
-    link_bounds[link.check][link.pair()] = (1 - tolerance) * link.bytes_per_second;
+  for (const LinkSpeed& link : good.links) {
+    // Within one card no link sets the pace, and a healthy one's speed varies by a tenth.
+    if (link.from != link.to) link_bounds[link.check][link.pair()] = (1 - tolerance) * link.bytes_per_second;
+  }
 
   std::vector<Limit> limits;
   limits.reserve(speeds.size() + link_bounds.size());

@@ -165,6 +165,16 @@ def test_a_baseline(node):
     assert "that passed" in node.run(f"{line} --baseline bad.json", 64).stderr
 
 
+@pytest.mark.parametrize(("gpus", "code"), [(1, 0), (2, 1)])
+def test_a_baseline_holds_for_links_and_not_within_one_card(node, gpus, code):
+    line = f"burn-in --simulate {gpus} {QUICK} --duration 2s --loopback"
+    good = node.json(line, 0)
+    for link in good["links"]:
+        link["kernels"]["peer_copy"]["bytes_per_second"] *= 1.1
+    node.write_json("good.json", good)
+    node.run(f"{line} --baseline good.json", code)
+
+
 def test_a_model_is_held_to_how_it_is_built(node):
     cards = [
         ("H100 PCIe", {"nvlinks_up": 12}, set()),

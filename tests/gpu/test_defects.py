@@ -37,7 +37,7 @@ def test_a_burn_in_names_the_sm_and_replay_repeats_the_failure(node, kernel):
 @pytest.fixture
 def defective_rows(node):
     """Each defective SM's instruction."""
-    if node.json("list --gpus 0", 0)["gpus"][0]["not_applicable"]:
+    if "wgmma_bf16" in node.json("list --gpus 0", 0)["gpus"][0]["not_applicable"]:
         pytest.skip("needs a Hopper card")
     node.binary = BUILD / "tests/gpusoak_defective_rows"
     names = re.findall(r'"(.+)"', Path(__file__).with_name("row_defects.inc").read_text())
